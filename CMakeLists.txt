@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.25)
+project(featurewell LANGUAGES CXX)
+
+option(FEATUREWELL_TESTS "Build the C++ tests" OFF)
+set(FEATUREWELL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+
+# Each folder of src/ may include only those before it.
+add_layer(model arrow nlohmann_json::nlohmann_json)
+add_layer(runtime)
+add_layer(plan)
+add_layer(registry SQLite::SQLite3)
+add_layer(sources parquet)
+add_layer(offline arrow_compute)
+add_layer(api ${YAML_CPP_LIBRARIES})
+link_layers(featurewell)
+
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS
+  python/bindings/interop.cc python/bindings/messages.cc python/bindings/module.cc)
+target_link_libraries(_core PRIVATE featurewell)
+
+# pyarrow is installed beside the package, so that Python and C++ share one Arrow.
+set_target_properties(featurewell _core PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../pyarrow")
+install(TARGETS featurewell _core LIBRARY DESTINATION featurewell)
+
+if(FEATUREWELL_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

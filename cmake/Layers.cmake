@@ -1,0 +1,30 @@
+add_library(featurewell_options INTERFACE)
+target_compile_options(featurewell_options INTERFACE
+  -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-semantic-interposition
+  # GCC 12 sees overlaps in std::string concatenation that cannot happen (GCC bug 105651).
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+if(FEATUREWELL_SANITIZE)
+  set(flags -fsanitize=${FEATUREWELL_SANITIZE} -fno-sanitize-recover=all)
+  target_compile_options(featurewell_options INTERFACE ${flags} -O1 -g1)
+  target_link_options(featurewell_options INTERFACE ${flags})
+endif()
+
+# Compiles src/<name>. Its include path has a link to itself and to the layers added before it, and
+# nothing else, so an include in the wrong direction does not build.
+function(add_layer name)
+  set(headers "${PROJECT_BINARY_DIR}/layers/${name}")
+  file(MAKE_DIRECTORY "${headers}")
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/src/${name}" "${headers}/${name}" SYMBOLIC)
+  file(GLOB sources CONFIGURE_DEPENDS "src/${name}/*.cc")
+  add_library(${name} OBJECT ${sources})
+  target_include_directories(${name} PUBLIC "${headers}")
+  target_link_libraries(${name} PUBLIC featurewell_options ${FEATUREWELL_LAYERS} ${ARGN})
+  set(FEATUREWELL_LAYERS ${FEATUREWELL_LAYERS} ${name} PARENT_SCOPE)
+endfunction()
+
+# The engine: every layer, in one shared library.
+function(link_layers name)
+  add_library(${name} SHARED)
+  target_link_libraries(${name} PUBLIC ${FEATUREWELL_LAYERS})
+  target_link_options(${name} PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic-functions)
+endfunction()

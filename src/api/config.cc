@@ -1,0 +1,184 @@
+#include "api/config.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <regex>
+#include <string_view>
+#include <vector>
+
+#include <yaml-cpp/yaml.h>
+
+namespace featurewell {
+namespace {
+
+using Names = std::vector<std::string>;
+/// For each type of store, the keys that it takes besides `type`.
+using StoreKeys = std::map<std::string, Names>;
+
+// clang-format off
+const Names kTopKeys{
+    "project", "project_description", "provider", "registry", "offline_store", "online_store",
+    "entity_key_serialization_version", "auth", "batch_engine", "feature_server", "flags",
+    "materialization", "coerce_tz_aware", "openlineage", "mlflow"};
+const Names kRegistryKeys{
+    "registry_type", "path", "cache_ttl_seconds", "cache_mode", "sqlalchemy_config_kwargs",
+    "purge_feast_metadata", "enable_online_feature_view_versioning"};
+const StoreKeys kOfflineKeys{
+    {"file", {}},
+    {"dask", {}},
+    {"duckdb", {"staging_location", "staging_location_endpoint_override"}}};
+const StoreKeys kOnlineKeys{
+    {"sqlite", {"path", "vector_enabled", "vector_len", "text_search_enabled", "similarity"}},
+    {"redis", {"connection_string", "redis_type", "sentinel_master", "key_ttl_seconds",
+               "full_scan_for_deletion", "skip_dedup"}},
+    {"postgres", {"host", "port", "database", "db_schema", "user", "password", "sslmode",
+                  "sslkey_path", "sslcert_path", "sslrootcert_path", "conn_type", "min_conn",
+                  "max_conn", "keepalives_idle", "vector_enabled"}},
+    {"mongodb", {"connection_string", "database_name", "collection_suffix", "client_kwargs",
+                 "vector_enabled", "similarity"}}};
+// clang-format on
+
+template <typename... Args>
+Status Invalid(const Args&... args) {
+  return Error(ErrorKind::kConfig, args...);
+}
+
+/// Done after parsing, so that a value such as a password stays text whatever is in it.
+Result<std::string> ExpandVariables(const std::string& text) {
+  if (text.find('$') == std::string::npos) return text;
+  static const std::regex variable(R"(\$\{(\w{1,256})\}|\$(\w{1,256}))");
+  std::string expanded;
+  auto rest = text.cbegin();
+  for (std::smatch match; std::regex_search(rest, text.cend(), match, variable);
+       rest = match.suffix().first) {
+    const std::string name = match.str(match[1].matched ? 1 : 2);
+    const char* value = std::getenv(name.c_str());
+    if (value == nullptr && match[1].matched) {
+      return Invalid("the environment variable ", name, " is not set. Set it, or write the value.");
+    }
+    expanded += match.prefix().str() + (value != nullptr ? value : match.str());
+  }
+  return expanded + std::string(rest, text.cend());
+}
+
+Result<Json> ScalarToJson(const YAML::Node& node) {
+  if (const bool is_quoted = node.Tag() == "!"; !is_quoted) {
+    const Json typed = Json::parse(node.Scalar(), nullptr, /*allow_exceptions=*/false);
+    if (typed.is_boolean() || typed.is_number_integer()) return typed;
+  }
+  ARROW_ASSIGN_OR_RAISE(const std::string text, ExpandVariables(node.Scalar()));
+  return Json(text);
+}
+
+/// Aliases can make a small file endless or enormous, so the values are counted down.
+Result<Json> NodeToJson(const YAML::Node& node, int& values_left) {
+  if (--values_left < 0)
+    return Invalid("it has over 2,000 values. Look for an alias that repeats itself.");
+  if (node.IsScalar()) return ScalarToJson(node);
+  if (node.IsNull()) return Json();
+  Json json = node.IsMap() ? Json::object() : Json::array();
+  for (const auto& item : node) {
+    ARROW_ASSIGN_OR_RAISE(Json value,
+                          NodeToJson(node.IsMap() ? item.second : YAML::Node(item), values_left));
+    if (!node.IsMap()) {
+      json.push_back(std::move(value));
+    } else if (!json.emplace(item.first.Scalar(), std::move(value)).second) {
+      return Invalid("the key ", Quote(item.first.Scalar()), " appears twice. Remove one.");
+    }
+  }
+  return json;
+}
+
+Status CheckKeys(const Json& section, std::string_view where, const Names& known) {
+  if (!section.is_object()) return Invalid("expected 'key: value' lines", where, ".");
+  for (const auto& [key, value] : section.items()) {
+    if (std::ranges::count(known, key) == 0) {
+      return Invalid("unknown key ", Quote(key), where, ". ", Suggest(key, known));
+    }
+  }
+  return Status::OK();
+}
+
+Result<std::string> TextOf(const Json& section, const char* key, std::string_view otherwise) {
+  const Json value = section.value(key, Json());
+  if (value.is_null()) return std::string(otherwise);
+  if (value.is_structured()) return Invalid(Quote(key), " must be a single value.");
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+/// A section is given in full or, for short, as the value of its `main_key`.
+Json SectionOf(const Json& settings, const char* name, const char* main_key) {
+  const Json section = settings.value(name, Json());
+  if (section.is_null()) return Json::object();
+  return section.is_string() ? Json{{main_key, section}} : section;
+}
+
+Status CheckStore(const Json& settings, const char* name, std::string_view usual_type,
+                  const StoreKeys& types) {
+  const Json section = SectionOf(settings, name, "type");
+  const std::string where = Concat(" under ", name);
+  ARROW_ASSIGN_OR_RAISE(const std::string type,
+                        TextOf(section.is_object() ? section : Json::object(), "type", usual_type));
+  const auto found = types.find(type);
+  if (found == types.end()) {
+    Names known;
+    for (const auto& entry : types) known.push_back(entry.first);
+    return Invalid("the type ", Quote(type), where, " is not supported. ", Suggest(type, known));
+  }
+  Names keys = found->second;
+  keys.emplace_back("type");
+  return CheckKeys(section, where, keys);
+}
+
+Result<std::string> ProjectOf(const Json& settings) {
+  ARROW_ASSIGN_OR_RAISE(std::string project, TextOf(settings, "project", ""));
+  if (project.empty())
+    return Invalid("the project has no name. Add a line such as 'project: my_project'.");
+  static const std::regex pattern("[A-Za-z0-9][A-Za-z0-9_-]{0,199}");
+  if (std::regex_match(project, pattern)) return project;
+  return Invalid("the project is named ", Quote(project),
+                 ". Use letters and digits, and '_' or '-' after the first.");
+}
+
+Result<std::string> RegistryPathOf(const Json& settings) {
+  const Json section = SectionOf(settings, "registry", "path");
+  ARROW_RETURN_NOT_OK(CheckKeys(section, " under registry", kRegistryKeys));
+  ARROW_ASSIGN_OR_RAISE(std::string path, TextOf(section, "path", "data/registry.db"));
+  for (const std::string_view local : {"sqlite:///", "file://"}) {
+    if (path.starts_with(local)) return path.substr(local.size());
+  }
+  ARROW_ASSIGN_OR_RAISE(const std::string type, TextOf(section, "registry_type", "file"));
+  // The path is not repeated: a URL may hold a password.
+  if (type != "file" || path.find("://") != std::string::npos) {
+    return Invalid("the registry must be a local path, such as 'registry: data/registry.db'.");
+  }
+  return path;
+}
+
+}  // namespace
+
+Result<Config> Config::FromSettings(const Json& settings,
+                                    const std::filesystem::path& repo_folder) {
+  ARROW_RETURN_NOT_OK(CheckKeys(settings, "", kTopKeys));
+  ARROW_RETURN_NOT_OK(CheckStore(settings, "offline_store", "file", kOfflineKeys));
+  ARROW_RETURN_NOT_OK(CheckStore(settings, "online_store", "sqlite", kOnlineKeys));
+  Config config{.repo_folder = std::filesystem::absolute(repo_folder)};
+  ARROW_ASSIGN_OR_RAISE(config.project, ProjectOf(settings));
+  ARROW_ASSIGN_OR_RAISE(const std::string registry, RegistryPathOf(settings));
+  config.state_folder = config.repo_folder / (registry + ".featurewell");
+  return config;
+}
+
+Result<Json> ReadSettings(const std::filesystem::path& file) {
+  if (!std::filesystem::is_regular_file(file)) {
+    return Invalid("There is no ", Quote(file.string()),
+                   ". Go to a feature repository, name one with repo_path or -c, or make one with "
+                   "`featurewell init`.");
+  }
+  int values_left = 2'000;
+  return InContext(Catching([&] { return NodeToJson(YAML::LoadFile(file), values_left); }),
+                   ErrorKind::kConfig, file.string());
+}
+
+}  // namespace featurewell

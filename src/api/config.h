@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "model/json.h"
+
+namespace featurewell {
+
+/// The settings of feature_store.yaml, which has Feast's keys.
+struct Config {
+  std::string project;
+  std::filesystem::path repo_folder;
+  /// Beside the configured registry, which stays Feast's: `<path>.featurewell`.
+  std::filesystem::path state_folder;
+
+  /// Checks every key and value of `settings`. Relative paths start from `repo_folder`.
+  static Result<Config> FromSettings(const Json& settings,
+                                     const std::filesystem::path& repo_folder);
+};
+
+/// A YAML file as JSON, with `${NAME}` in its values replaced from the environment.
+Result<Json> ReadSettings(const std::filesystem::path& file);
+
+}  // namespace featurewell

@@ -1,0 +1,194 @@
+#include "model/json.h"
+
+#include <array>
+#include <concepts>
+#include <stdexcept>
+#include <string_view>
+
+namespace featurewell {
+namespace {
+
+constexpr std::array<std::string_view, 3> kMatchNames{"asof", "before", "exact"};
+
+// Each `Members` overload lists a definition's stored members once, for both directions.
+
+void Members(const Named* /*tag*/, const auto& member) {
+  member("name", &Named::name);
+  member("description", &Named::description);
+  member("owner", &Named::owner);
+  member("tags", &Named::tags);
+}
+
+void Members(const Project* /*tag*/, const auto& /*member*/) {}
+
+void Members(const Entity* /*tag*/, const auto& member) {
+  member("join_key", &Entity::join_key);
+  member("dtype", &Entity::dtype);
+}
+
+void Members(const Field* /*tag*/, const auto& member) {
+  member("dtype", &Field::dtype);
+  member("inferred", &Field::inferred);
+  member("vector_index", &Field::vector_index);
+  member("vector_length", &Field::vector_length);
+  member("vector_search_metric", &Field::vector_search_metric);
+}
+
+void Members(const Source* /*tag*/, const auto& member) {
+  member("path", &Source::path);
+  member("table", &Source::table);
+  member("file_format", &Source::file_format);
+  member("field_mapping", &Source::field_mapping);
+  member("timestamp_field", &Source::timestamp_field);
+  member("static", &Source::is_static);
+  member("timestamp_format", &Source::timestamp_format);
+  member("created_timestamp_column", &Source::created_timestamp_column);
+  member("available_at_column", &Source::available_at_column);
+  member("delay_us", &Source::delay_us);
+  member("snapshot", &Source::snapshot);
+}
+
+void Members(const FeatureView* /*tag*/, const auto& member) {
+  member("entities", &FeatureView::entities);
+  member("keys", &FeatureView::keys);
+  member("features", &FeatureView::features);
+  member("source", &FeatureView::source);
+  member("ttl_us", &FeatureView::ttl_us);
+  member("match", &FeatureView::match);
+  member("on", &FeatureView::on);
+  member("online", &FeatureView::online);
+  member("offline", &FeatureView::offline);
+}
+
+void Members(const Projection* /*tag*/, const auto& member) {
+  member("view", &Projection::view);
+  member("alias", &Projection::alias);
+  member("features", &Projection::features);
+  member("join_key_map", &Projection::join_key_map);
+}
+
+void Members(const FeatureService* /*tag*/, const auto& member) {
+  member("projections", &FeatureService::projections);
+}
+
+void Members(const SavedDataset* /*tag*/, const auto& member) {
+  member("path", &SavedDataset::path);
+  member("features", &SavedDataset::features);
+  member("join_keys", &SavedDataset::join_keys);
+  member("full_feature_names", &SavedDataset::full_feature_names);
+  member("feature_service", &SavedDataset::feature_service);
+  member("rows", &SavedDataset::rows);
+}
+
+void Members(const Definitions* /*tag*/, const auto& member) {
+  member("projects", &Definitions::projects);
+  member("entities", &Definitions::entities);
+  member("data_sources", &Definitions::data_sources);
+  member("feature_views", &Definitions::feature_views);
+  member("feature_services", &Definitions::feature_services);
+  member("saved_datasets", &Definitions::saved_datasets);
+}
+
+template <typename T>
+concept HasMembers =
+    std::derived_from<T, Named> || std::same_as<T, Projection> || std::same_as<T, Definitions>;
+
+template <HasMembers T>
+void AllMembers(const auto& member) {
+  if constexpr (std::derived_from<T, Named>) Members(static_cast<const Named*>(nullptr), member);
+  Members(static_cast<const T*>(nullptr), member);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming, misc-use-internal-linkage): nlohmann looks these up.
+
+void to_json(Json& json, const Match& match) { json = kMatchNames.at(static_cast<size_t>(match)); }
+
+void from_json(const Json& json, Match& match) {
+  const auto name = json.get<std::string>();
+  const auto* found = std::ranges::find(kMatchNames, name);
+  if (found == kMatchNames.end()) {
+    throw std::invalid_argument(
+        Concat("match is ", Quote(name), ". Use 'asof', 'before' or 'exact'."));
+  }
+  match = static_cast<Match>(found - kMatchNames.begin());
+}
+
+/// "Int64", {"Array": "Int64"} or {"Struct": [["member", "Int64"], ...]}.
+void to_json(Json& json, const DType& dtype) {
+  if (dtype.name == "Struct") {
+    json[dtype.name] = Json::array();
+    for (size_t i = 0; i < dtype.children.size(); ++i) {
+      json[dtype.name].push_back(Json::array({dtype.member_names[i], dtype.children[i]}));
+    }
+  } else if (dtype.children.empty()) {
+    json = dtype.name;
+  } else {
+    json[dtype.name] = dtype.children.front();
+  }
+}
+
+void from_json(const Json& json, DType& dtype) {
+  if (!json.is_object() || json.empty()) {
+    json.get_to(dtype.name);
+    return;
+  }
+  dtype.name = json.begin().key();
+  if (dtype.name != "Struct") {
+    dtype.children = {json.front().get<DType>()};
+    return;
+  }
+  for (const Json& member : json.front()) {
+    dtype.member_names.push_back(member.at(0).get<std::string>());
+    dtype.children.push_back(member.at(1).get<DType>());
+  }
+}
+
+template <HasMembers T>
+void to_json(Json& json, const T& definition) {
+  static const T defaults{};
+  json = Json::object();
+  AllMembers<T>([&](const char* key, auto member) {
+    if (definition.*member != defaults.*member) json[key] = definition.*member;
+  });
+}
+
+template <HasMembers T>
+void from_json(const Json& json, T& definition) {
+  AllMembers<T>([&](const char* key, auto member) {
+    const auto found = json.find(key);
+    if (found == json.end()) return;
+    try {
+      found->get_to(definition.*member);
+    } catch (const Json::type_error& error) {
+      const std::string_view reason = error.what();
+      throw std::invalid_argument(Concat(key, " of ", json.value("name", Json()).dump(), " is ",
+                                         found->dump(), ":", reason.substr(reason.find(']') + 1),
+                                         "."));
+    }
+  });
+}
+
+// NOLINTEND(readability-identifier-naming, misc-use-internal-linkage)
+
+template <typename Definition>
+Json ToJson(const Definition& definition) {
+  return definition;
+}
+
+template <typename Definition>
+Result<Definition> FromJson(const Json& json) {
+  return InContext(Catching([&]() -> Result<Definition> { return json.get<Definition>(); }),
+                   ErrorKind::kDefinition, "Invalid definition");
+}
+
+template Json ToJson(const Definitions&);
+template Result<Definitions> FromJson(const Json&);
+template Result<FeatureView> FromJson(const Json&);
+template Result<Source> FromJson(const Json&);
+template Result<DType> FromJson(const Json&);
+template Result<Projection> FromJson(const Json&);
+template Result<SavedDataset> FromJson(const Json&);
+
+}  // namespace featurewell

@@ -1,0 +1,163 @@
+#include "offline/label_index.h"
+
+#include <numeric>
+#include <utility>
+
+namespace featurewell {
+namespace {
+
+/// Calls `visit(row, tick)` for each label.
+template <typename Visit>
+void ForEachLabel(const LabelTimes& times, const Visit& visit) {
+  uint32_t row = 0;
+  for (const ArrayPtr& piece : times.pieces()) {
+    const std::span ticks(piece->data()->GetValues<int64_t>(1),
+                          static_cast<size_t>(piece->length()));
+    for (const int64_t tick : ticks) visit(row++, tick);
+  }
+}
+
+uint32_t BucketsFor(uint32_t labels) { return std::bit_ceil(labels); }
+
+}  // namespace
+
+Result<std::unique_ptr<LabelIndex>> LabelIndex::Build(std::span<const KeyColumn> keys,
+                                                      const LabelTimes& times,
+                                                      Execution& execution) {
+  auto index = std::make_unique<LabelIndex>();
+  index->times_ = &times;
+  const FlatArray<uint32_t> groups(times.rows());
+  index->groups_.emplace(keys, groups);
+  const FlatArray<uint32_t> counts = index->CountGroups(groups);
+  const FlatArray<uint32_t> names = index->NameGroups(counts);
+
+  const FlatArray<uint32_t> buckets(times.rows() - counts[kNoKey]);
+  const std::vector<uint32_t> ends = index->Partition(groups, names, buckets);
+  ARROW_RETURN_NOT_OK(execution.ParallelFor(ends.size(), [&](size_t partition) {
+    const uint32_t begin = partition == 0 ? 0 : ends[partition - 1];
+    index->SortPartition(partition, begin, buckets.subspan(begin, ends[partition] - begin));
+    return Status::OK();
+  }));
+  index->MarkKeyEnds(counts);
+  return index;
+}
+
+FlatArray<uint32_t> LabelIndex::CountGroups(std::span<uint32_t> groups) const {
+  size_t first_row = 0;
+  for (const ArrayPtr& piece : times_->pieces()) {
+    const int64_t rows_to_check = piece->null_count() > 0 ? piece->length() : 0;
+    for (int64_t row = 0; row < rows_to_check; ++row) {
+      if (piece->IsNull(row)) groups[first_row + static_cast<size_t>(row)] = kNoKey;
+    }
+    first_row += static_cast<size_t>(piece->length());
+  }
+  FlatArray<uint32_t> counts(size_t{groups_->size()} + 1, Fill::kZeros);
+  for (const uint32_t group : groups) ++counts[group];
+  return counts;
+}
+
+FlatArray<uint32_t> LabelIndex::NameGroups(std::span<const uint32_t> counts) {
+  FlatArray<uint32_t> names(counts.size());
+  names[kNoKey] = kNoKey;
+  uint32_t buckets = 0;
+  for (size_t group = 1; group < counts.size(); ++group) {
+    const uint32_t own_buckets = BucketsFor(counts[group]);
+    names[group] = (buckets << kNameBits) | static_cast<uint32_t>(std::bit_width(own_buckets));
+    buckets += own_buckets;
+  }
+  groups_->Rename(names);
+  directory_ = FlatArray<uint32_t>(size_t{buckets} + 1);
+  // At most 512 partitions, so that writing to all of them at once stays in the fastest cache.
+  constexpr int kPartitionCountBits = 9;
+  constexpr int kFewestPartitionBits = 11;
+  partition_bits_ = static_cast<unsigned>(std::max(
+      static_cast<int>(std::bit_width(buckets)) - kPartitionCountBits, kFewestPartitionBits));
+  return names;
+}
+
+/// Puts the labels in order of partition, and returns the position at which each one ends.
+std::vector<uint32_t> LabelIndex::Partition(std::span<uint32_t> groups,
+                                            std::span<const uint32_t> names,
+                                            std::span<uint32_t> placed_buckets) {
+  constexpr uint32_t kNoBucket = std::numeric_limits<uint32_t>::max();
+  const unsigned bits = partition_bits_;
+  const LabelTimes& times = *times_;
+  std::vector<uint32_t> cursors(partition_count());
+  for (uint32_t& group : groups) group = names[group];
+  const std::span<uint32_t> buckets = groups;
+  ForEachLabel(times, [&](uint32_t row, int64_t tick) {
+    const uint32_t group = groups[row];
+    buckets[row] = group == kNoKey ? kNoBucket : BucketOf(group, times.FractionOf(tick));
+    if (group != kNoKey) ++cursors[buckets[row] >> bits];
+  });
+  std::exclusive_scan(cursors.begin(), cursors.end(), cursors.begin(), 0U);
+
+  ticks_ = FlatArray<int64_t>(placed_buckets.size() + kSmallBucket, Fill::kZeros);
+  rows_ = FlatArray<uint32_t>(placed_buckets.size());
+  ForEachLabel(times, [&](uint32_t row, int64_t tick) {
+    const uint32_t bucket = buckets[row];
+    if (bucket == kNoBucket) return;
+    const uint32_t position = cursors[bucket >> bits]++;
+    placed_buckets[position] = bucket;
+    ticks_[position] = tick;
+    rows_[position] = row << 1U;
+  });
+  return cursors;
+}
+
+void LabelIndex::SortPartition(size_t partition, uint32_t begin,
+                               std::span<const uint32_t> buckets) {
+  struct Label {
+    int64_t tick;
+    uint32_t row;
+    uint32_t bucket;
+  };
+  const size_t first_bucket = partition << partition_bits_;
+  const std::span<uint32_t> directory = directory_.subspan(
+      first_bucket, std::min(size_t{1} << partition_bits_, directory_.size() - first_bucket));
+  std::vector<uint32_t> cursors(directory.size());
+  for (const uint32_t bucket : buckets) ++cursors[bucket - first_bucket];
+  std::exclusive_scan(cursors.begin(), cursors.end(), cursors.begin(), 0U);
+  std::ranges::transform(cursors, directory.begin(),
+                         [&](uint32_t at) { return (begin + at) << 1U; });
+
+  const FlatArray<Label> labels(buckets.size());
+  for (size_t i = 0; i < buckets.size(); ++i) {
+    labels[cursors[buckets[i] - first_bucket]++] = {ticks_[begin + i], rows_[begin + i],
+                                                    buckets[i]};
+  }
+  constexpr uint32_t kLargeBucket = 32;
+  uint32_t bucket_begin = 0;
+  for (const uint32_t bucket_end : cursors) {
+    if (bucket_end - bucket_begin >= kLargeBucket) {
+      std::ranges::sort(labels.subspan(bucket_begin, bucket_end - bucket_begin), {}, &Label::tick);
+    }
+    bucket_begin = bucket_end;
+  }
+  // What is left is out of order only within small buckets: one pass of insertion settles it.
+  const auto is_misplaced = [&](size_t at) {
+    return (static_cast<int>(labels[at].bucket == labels[at - 1].bucket) &
+            static_cast<int>(labels[at].tick < labels[at - 1].tick)) != 0;
+  };
+  for (size_t next = 1; next < labels.size(); ++next) {
+    for (size_t at = next; at > 0 && is_misplaced(at); --at) std::swap(labels[at], labels[at - 1]);
+  }
+  for (size_t i = 0; i < labels.size(); ++i) {
+    ticks_[begin + i] = labels[i].tick;
+    rows_[begin + i] = labels[i].row;
+  }
+}
+
+void LabelIndex::MarkKeyEnds(std::span<const uint32_t> counts) {
+  uint32_t end = 0;
+  size_t bucket = 0;
+  for (const uint32_t count : counts.subspan(1)) {
+    if (count > 0) rows_[end] |= 1U;
+    end += count;
+    for (const size_t last = bucket + BucketsFor(count); bucket < last; ++bucket) {
+      directory_[bucket] |= static_cast<uint32_t>(BeginOf(bucket + 1) == end);
+    }
+  }
+}
+
+}  // namespace featurewell

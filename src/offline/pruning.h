@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "offline/binding.h"
+#include "offline/label_index.h"
+
+namespace featurewell {
+
+enum class PartVerdict : uint8_t { kRead, kTooNew, kTooOld, kSuperseded, kOtherKeys };
+
+/// Says for each part of the source whether, by its statistics or its folder's name, it can hold a
+/// row that some label takes.
+std::vector<PartVerdict> PruneParts(const BoundLookup& lookup, const LabelIndex& labels);
+
+/// The times in a part, if they are known without reading it.
+std::optional<TimeRange> KnownTimes(const Dataset& dataset, size_t part, const TimeColumn& column);
+
+}  // namespace featurewell

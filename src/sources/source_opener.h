@@ -1,0 +1,47 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <tuple>
+
+#include "sources/dataset.h"
+#include "sources/staging.h"
+
+namespace featurewell {
+
+/// Tables in memory, by the name that `Source::table` gives.
+using Tables = std::map<std::string, std::shared_ptr<arrow::Table>>;
+
+/// Where sources are found.
+struct SourceLocations {
+  std::filesystem::path base_folder;  ///< What relative paths start from.
+  std::filesystem::path
+      table_folder;  ///< The registry's copies of tables that are not in `tables`.
+  Tables tables;
+
+  std::filesystem::path CopyOf(const std::string& table) const {
+    return table_folder / (table + ".parquet");
+  }
+};
+
+/// Opens the sources of one job, each once however many views read it. For one thread.
+class SourceOpener {
+ public:
+  SourceOpener(SourceLocations locations, Execution& execution)
+      : locations_(std::move(locations)), staging_(execution) {}
+
+  Execution& execution() const { return staging_.execution(); }
+
+  Result<DatasetPtr> Open(const Source& source);
+
+ private:
+  Result<std::vector<Dataset::File>> OpenFiles(const Source& source);
+
+  SourceLocations locations_;
+  Staging staging_;
+  std::map<std::tuple<std::string, std::string, std::string, StringMap>, DatasetPtr> opened_;
+};
+
+}  // namespace featurewell
