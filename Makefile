@@ -1,0 +1,71 @@
+# `make demo` and `make test` install whatever they need, system packages included.
+
+# Any Python from 3.11 on; the system's is installed if there is none.
+PYTHON ?= python3
+BIN := .venv/bin
+BUILD := build/develop
+CXX_FILES = $(shell find src python/bindings tests/cpp -name '*.cc' -o -name '*.h')
+
+export CMAKE_CXX_COMPILER_LAUNCHER := ccache
+export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
+
+.PHONY: demo test lint format bench wheel check-install sanitize build system-packages clean
+
+demo: build
+	$(BIN)/python examples/flights.py
+
+test: build
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+	$(BIN)/pytest
+
+lint: build
+	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	printf '%s\n' $(filter %.cc,$(CXX_FILES)) | \
+		xargs -n 1 -P $(CMAKE_BUILD_PARALLEL_LEVEL) $(BIN)/clang-tidy --quiet -p $(BUILD)
+
+format: .venv/installed
+	$(BIN)/clang-format -i $(CXX_FILES)
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+# For some shapes only: make bench SHAPES="shuffled uuid-keys"
+bench: build
+	$(BIN)/python -m benchmarks.training $(SHAPES)
+
+# The wheel carries SQLite and yaml-cpp, and finds Arrow in the pyarrow wheel.
+wheel: .venv/installed
+	rm -rf dist build/wheel/dist
+	$(BIN)/pip wheel --quiet --no-deps --no-build-isolation -Cbuild-dir=build/wheel -w build/wheel/dist .
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --exclude 'libarrow*' --exclude 'libparquet*' \
+		-w dist build/wheel/dist/*.whl
+
+check-install: wheel
+	PYTHON=$(abspath $(BIN)/python) scripts/check-install dist/*.whl "git+file://$(CURDIR)"
+
+# The C++ tests under sanitizers; SANITIZE=thread for races.
+SANITIZE ?= address,undefined
+sanitize: .venv/installed
+	cmake -S . -B build/$(SANITIZE) -G Ninja -DFEATUREWELL_TESTS=ON -DFEATUREWELL_SANITIZE=$(SANITIZE) \
+		-DPython_EXECUTABLE=$(abspath $(BIN)/python) -Dnanobind_DIR=$$($(BIN)/python -m nanobind --cmake_dir)
+	cmake --build build/$(SANITIZE) --target engine_tests
+	ARROW_DEFAULT_MEMORY_POOL=system build/$(SANITIZE)/tests/cpp/engine_tests --gtest_brief=1
+
+build: .venv/installed
+	@echo "Building featurewell. The first build takes a few minutes."
+	@$(BIN)/pip install --quiet --no-build-isolation --editable . \
+		-Cbuild-dir=$(BUILD) -Ccmake.define.FEATUREWELL_TESTS=ON
+
+.venv/installed: pyproject.toml | system-packages
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade pip
+	$(BIN)/pip install --quiet --group dev
+	touch $@
+
+system-packages:
+	@scripts/install-system-packages
+
+clean:
+	rm -rf .venv build dist

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include <arrow/type_fwd.h>
+#include <nanobind/nanobind.h>
+
+#include "model/error.h"
+#include "runtime/execution.h"
+
+namespace featurewell::python {
+
+namespace nb = nanobind;
+
+/// Throws a failure as the matching class of `featurewell.errors`. Needs the GIL.
+void Check(const Status& status);
+
+template <typename T>
+T Check(Result<T> result) {
+  Check(result.status());
+  return std::move(result).MoveValueUnsafe();
+}
+
+/// Runs engine work without the GIL, and throws its failure.
+template <typename Work>
+auto RunEngine(const Work& work) {
+  auto outcome = [&] {
+    const nb::gil_scoped_release unlocked;
+    return Catching(work);
+  }();
+  return Check(std::move(outcome));
+}
+
+/// Lets Ctrl-C stop the work, and calls `on_progress(stage, share)` unless that is None.
+Observer Observe(nb::object on_progress);
+
+/// Reads all of an object that has `__arrow_c_stream__`.
+std::shared_ptr<arrow::Table> ImportTable(nb::handle stream);
+
+/// As a `pyarrow.Table`, without copying.
+nb::object ExportTable(const std::shared_ptr<arrow::Table>& table);
+
+}  // namespace featurewell::python

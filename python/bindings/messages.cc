@@ -1,0 +1,96 @@
+#include "messages.h"
+
+#include "runtime/limits.h"
+
+namespace featurewell::python {
+
+Result<ApplyRequest> ReadApplyRequest(const Json& json) {
+  ApplyRequest request{.deletions = json.at("deletions"),
+                       .prune = json.at("prune"),
+                       .check_sources = json.at("check_sources"),
+                       .dry_run = json.at("dry_run")};
+  ARROW_ASSIGN_OR_RAISE(request.definitions, FromJson<Definitions>(json.at("definitions")));
+  return request;
+}
+
+Result<TrainingRequest> ReadTrainingRequest(const Json& json) {
+  TrainingRequest request{
+      .full_feature_names = json.at("full_feature_names"),
+      .options = {.timestamp_field = json.at("timestamp_field"),
+                  .timestamp_format = json.at("timestamp_format"),
+                  .strict_pit = json.at("strict_pit"),
+                  .filter_by_created_timestamp = json.at("filter_by_created_timestamp"),
+                  .include_event_timestamps = json.at("include_event_timestamps")}};
+  for (const Json& feature : json.at("features")) {
+    ARROW_ASSIGN_OR_RAISE(request.projections.emplace_back(),
+                          feature.is_string() ? ParseReference(feature.get<std::string>())
+                                              : FromJson<Projection>(feature));
+  }
+  if (json.contains("labels")) {
+    ARROW_ASSIGN_OR_RAISE(request.labels, FromJson<Source>(json.at("labels")));
+  } else {
+    const Json& start = json.at("start_us");
+    request.range = {start.is_null() ? -kForever : ToNanos(start, TimeUnit::MICRO),
+                     ToNanos(json.at("end_us"), TimeUnit::MICRO)};
+  }
+  return request;
+}
+
+Result<Resources> ReadResources(const Json& json) {
+  Resources resources{.threads = json.value("threads", 0)};
+  if (json.contains("memory_limit")) {
+    ARROW_ASSIGN_OR_RAISE(resources.memory_limit,
+                          ParseByteSize(json.at("memory_limit").get<std::string>()));
+  }
+  return resources;
+}
+
+Destination ReadDestination(const Json& json) {
+  return {.path = json.at("path").get<std::string>(),
+          .partition = json.at("partition"),
+          .format = json.at("format"),
+          .overwrite = json.at("overwrite")};
+}
+
+Json Describe(const Revision& revision) {
+  Json changes = Json::array();
+  for (const Change& change : revision.changes) {
+    const bool is_update = !change.before.is_null() && !change.after.is_null();
+    const char* otherwise = change.before.is_null() ? "create" : "delete";
+    changes.push_back({{"action", is_update ? "update" : otherwise},
+                       {"kind", KindNamed(change.kind).ValueOr(Kind{.noun = change.kind}).noun},
+                       {"name", change.name},
+                       {"details", is_update ? Json(DescribeUpdate(change.before, change.after))
+                                             : Json::array()}});
+  }
+  return {{"number", revision.number},
+          {"author", revision.author},
+          {"time_us", revision.time_us},
+          {"changes", changes}};
+}
+
+Json Describe(const Report& report) {
+  Json views = Json::array();
+  for (const ViewReport& view : report.views) {
+    views.push_back({{"name", view.name},
+                     {"rows_total", view.rows_total},
+                     {"rows_read", view.rows_read},
+                     {"rows_skipped", view.rows_skipped},
+                     {"labels", report.labels},
+                     {"labels_skipped", view.labels_skipped},
+                     {"labels_matched", view.labels_matched},
+                     {"labels_expired", view.labels_expired},
+                     {"expired_is_lower_bound", view.expired_is_lower_bound},
+                     {"warning", view.warning}});
+  }
+  return {{"labels", report.labels},
+          {"chunks", report.chunks},
+          {"seconds", report.seconds},
+          {"views", views}};
+}
+
+std::string Dump(const Json& json) {
+  return json.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
+
+}  // namespace featurewell::python

@@ -1,0 +1,52 @@
+"""A feature store for machine learning. Define features here; a C++ engine computes them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from . import errors, types
+from .data_source import TableSource
+from .entity import Entity
+from .feature_service import FeatureService
+from .feature_view import FeatureView
+from .field import Field
+from .infra.offline_stores.file_source import FileSource
+from .project import Project
+from .repo_config import RepoConfig
+from .value_type import ValueType
+
+if TYPE_CHECKING:
+    from .feature_store import FeatureStore
+    from .retrieval_job import RetrievalJob
+    from .training import join
+
+__all__ = [
+    "Entity",
+    "FeatureService",
+    "FeatureStore",
+    "FeatureView",
+    "Field",
+    "FileSource",
+    "Project",
+    "RepoConfig",
+    "RetrievalJob",
+    "TableSource",
+    "ValueType",
+    "errors",
+    "join",
+    "types",
+]
+
+# These load Arrow and the engine, which `featurewell --help` and a definitions file do without.
+_ENGINE_MODULES = {
+    "FeatureStore": "feature_store",
+    "RetrievalJob": "retrieval_job",
+    "join": "training",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name in _ENGINE_MODULES:
+        return getattr(import_module(f".{_ENGINE_MODULES[name]}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

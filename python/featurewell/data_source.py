@@ -1,0 +1,129 @@
+"""Where feature history comes from."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+from ._definition import Definition, JsonObject, microseconds, pick
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_PLAIN_OPTIONS = (
+    "timestamp_field",
+    "timestamp_format",
+    "created_timestamp_column",
+    "available_at_column",
+    "field_mapping",
+    "snapshot",
+    "static",
+)
+
+
+class SourceOptions(TypedDict, total=False):
+    """The arguments of `DataSource`, which every source takes."""
+
+    name: str | None
+    timestamp_field: str | None
+    event_timestamp_column: str | None
+    timestamp_format: str | None
+    created_timestamp_column: str | None
+    available_at_column: str | None
+    delay: timedelta | None
+    snapshot: bool
+    static: bool
+    field_mapping: Mapping[str, str] | None
+    description: str
+    tags: Mapping[str, str] | None
+    owner: str
+
+
+class DataSource(Definition):
+    """The base of all sources. Columns are named as they are after `field_mapping`.
+
+    Args:
+        timestamp_field: The time from which each row holds. Left out, it is `event_timestamp` or
+            the only timestamp column; with neither, the source is static.
+        event_timestamp_column: Feast's older name for `timestamp_field`.
+        timestamp_format: For times stored as numbers or compact text: "s", "ms", "us", "ns" or a
+            strptime pattern.
+        created_timestamp_column: Breaks ties between rows of one key and time; the greatest wins.
+        available_at_column: When each row arrived. No earlier label sees it.
+        delay: How long after its time each row arrives.
+        snapshot: Each distinct time is a full copy, so a key that left the newest one is null.
+        static: The rows hold at every time, even though there is a timestamp column.
+        field_mapping: New names for the stored columns.
+    """
+
+    _KIND = "data_sources"
+
+    def __init__(
+        self,
+        *,
+        name: str | None = None,
+        timestamp_field: str | None = None,
+        event_timestamp_column: str | None = None,
+        timestamp_format: str | None = None,
+        created_timestamp_column: str | None = None,
+        available_at_column: str | None = None,
+        delay: timedelta | None = None,
+        snapshot: bool = False,
+        static: bool = False,
+        field_mapping: Mapping[str, str] | None = None,
+        description: str = "",
+        tags: Mapping[str, str] | None = None,
+        owner: str = "",
+    ) -> None:
+        super().__init__(name or "", description, tags, owner)
+        self.timestamp_field = timestamp_field or event_timestamp_column or ""
+        self.timestamp_format = timestamp_format or ""
+        self.created_timestamp_column = created_timestamp_column or ""
+        self.available_at_column = available_at_column or ""
+        self.delay = delay
+        self.snapshot = snapshot
+        self.static = static
+        self.field_mapping = dict(field_mapping or {})
+
+    def _tables(self) -> dict[str, "pa.Table"]:
+        """The tables in memory that the JSON refers to."""
+        return {}
+
+    def _to_json(self) -> JsonObject:
+        options = {key: getattr(self, key) for key in _PLAIN_OPTIONS}
+        return super()._to_json() | options | {"delay_us": microseconds(self.delay, "delay")}
+
+    @staticmethod
+    def _from_json(json: JsonObject) -> "DataSource":
+        from .infra.offline_stores.file_source import FileSource
+
+        options = pick(json, *_PLAIN_OPTIONS)
+        options["delay"] = timedelta(microseconds=json.get("delay_us", 0))
+        if "table" in json:
+            return TableSource(_StoredCopy(json["table"]), **options)
+        return FileSource(path=json["path"], file_format=json.get("file_format"), **options)
+
+
+class _StoredCopy(str):
+    """The name of a table that the registry has copied."""
+
+
+class TableSource(DataSource):
+    """A pandas, Polars or Arrow table in memory. It takes the options of `DataSource`.
+
+    `join` reads it in place; `apply` copies it to Parquet in the state folder. As everywhere in
+    pandas, NaN in a pandas column means null.
+    """
+
+    def __init__(self, table: Any, **options: Unpack[SourceOptions]) -> None:
+        from ._frames import to_table
+
+        super().__init__(**options)
+        is_stored = isinstance(table, _StoredCopy)
+        self._table = None if is_stored else to_table(table, "A TableSource's table")
+        self._table_name = str(table) if is_stored else f"table-{id(self._table)}"
+
+    def _tables(self) -> dict[str, "pa.Table"]:
+        return {} if self._table is None else {self._table_name: self._table}
+
+    def _to_json(self) -> JsonObject:
+        return super()._to_json() | {"table": self._table_name}

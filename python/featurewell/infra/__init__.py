@@ -1,0 +1,1 @@
+"""The module paths that Feast uses for stores and their sources."""

@@ -1,0 +1,1 @@
+"""Sources of feature history, by the kind of store that holds them."""

@@ -1,0 +1,170 @@
+"""Turns a request for a training set into a job."""
+
+import os
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, datetime, time, timedelta
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+import pyarrow as pa
+
+from . import _frames
+from ._definition import JsonObject
+from ._engine import core, encode
+from ._progress import progress_bar
+from .errors import ArgumentError
+from .feature_service import FeatureService
+from .feature_view import FeatureView
+from .feature_view_projection import FeatureViewProjection
+from .retrieval_job import RetrievalJob
+from .revision import EPOCH
+
+Feature = str | FeatureView | FeatureViewProjection
+Features = FeatureService | FeatureView | FeatureViewProjection | Sequence[Feature]
+Moment = datetime | date | str
+
+
+class TrainingOptions(TypedDict, total=False):
+    """The keywords that `join` and `FeatureStore.get_historical_features` share.
+
+    Attributes:
+        timestamp_field: The labels' time column. By default `event_timestamp`, else their only
+            timestamp column.
+        timestamp_format: As on a source, for label times stored as numbers or compact text.
+        strict_pit: False takes each key's newest row, for batch scoring. The ttl still counts from
+            the label's time, which is the present if the labels have none.
+        include_event_timestamps: After each feature, add `<feature>__ts`: its row's own time.
+        memory_limit: Such as "2GB". By default, half of the control group's or machine's memory.
+        threads: By default, one for each core that the process may use.
+    """
+
+    timestamp_field: str | None
+    timestamp_format: str | None
+    strict_pit: bool
+    include_event_timestamps: bool
+    memory_limit: str | int | None
+    threads: int | None
+
+
+def join(
+    labels: Any,
+    features: Features,
+    *,
+    full_feature_names: bool = False,
+    start_date: Moment | None = None,
+    end_date: Moment | None = None,
+    filter_by_created_timestamp: bool = False,
+    **options: Unpack[TrainingOptions],
+) -> RetrievalJob:
+    """Give each label row the features as they stood at its time, with no repository or registry.
+
+    Args:
+        labels: A pandas, Polars or Arrow table, or a path, with the views' keys and a time.
+        features: Views, projections of them, or a feature service.
+
+    The other arguments are those of `FeatureStore.get_historical_features`.
+
+    Example:
+        ``featurewell.join("labels.parquet", [weather, planes[["seats"]]]).to_df()``
+    """
+    wanted = as_features(features)
+    views = [item._view if isinstance(item, FeatureViewProjection) else None for item in wanted]
+    known = {id(view): view for view in views if view is not None}.values()
+    if len(wanted) > sum(view is not None for view in views):
+        raise ArgumentError(
+            "join has no registry in which to look up names. Give the views themselves, as in "
+            "[view, other[['feature']]], or use FeatureStore.get_historical_features."
+        )
+    return make_job(
+        core.join,
+        labels,
+        wanted,
+        request={
+            "definitions": {"feature_views": [view._to_json() for view in known]},
+            "full_feature_names": bool(full_feature_names),
+            "filter_by_created_timestamp": bool(filter_by_created_timestamp),
+        },
+        tables={name: table for view in known for name, table in view.source._tables().items()},
+        dates=(start_date, end_date),
+        options=options,
+        base_folder=Path.cwd(),
+    )
+
+
+def as_features(features: Features | None) -> list[str | FeatureViewProjection]:
+    if isinstance(features, FeatureService):
+        return list(features.feature_view_projections)
+    if features is None:
+        return []
+    items = (
+        features if isinstance(features, Sequence) and not isinstance(features, str) else [features]
+    )
+    for item in items:
+        if not isinstance(item, str | FeatureView | FeatureViewProjection):
+            raise ArgumentError(
+                f"{item!r} is not a feature. Give a feature service, or a list of views, "
+                "projections and references such as 'view:feature'."
+            )
+    return [item.projection if isinstance(item, FeatureView) else item for item in items]
+
+
+def make_job(
+    plan: Callable[..., core.Job],
+    labels: Any,
+    features: list[str | FeatureViewProjection],
+    *,
+    request: JsonObject,
+    tables: dict[str, pa.Table],
+    dates: tuple[Moment | None, Moment | None],
+    options: TrainingOptions,
+    base_folder: Path,
+) -> RetrievalJob:
+    request = request | _options_json(options)
+    request["features"] = [f if isinstance(f, str) else f._to_json() for f in features]
+    start, end = dates
+    if (labels is None) == (start is None and end is None):
+        raise ArgumentError("Give either the labels, or start_date and end_date.")
+    pandas_labels = _frames.without_index(labels) if _frames.is_pandas(labels) else None
+    if labels is None:
+        request["start_us"] = None if start is None else _microseconds(start)
+        request["end_us"] = _microseconds(datetime.now(UTC) if end is None else end)
+    elif isinstance(labels, str | os.PathLike):
+        path = os.fspath(labels)
+        request["labels"] = {"path": path if "://" in path else str(Path(path).absolute())}
+    else:
+        request["labels"] = {"name": "the labels", "table": "labels"}
+        tables = tables | {"labels": _frames.to_table(labels, "The labels")}
+    with progress_bar() as on_progress:
+        return RetrievalJob(plan(encode(request), tables, on_progress), pandas_labels, base_folder)
+
+
+def _options_json(options: TrainingOptions) -> JsonObject:
+    if unknown := options.keys() - TrainingOptions.__annotations__.keys():
+        known = ", ".join(TrainingOptions.__annotations__)
+        raise ArgumentError(f"Unknown keyword {min(unknown)!r}. The options are {known}.")
+    json: JsonObject = {
+        "timestamp_field": str(options.get("timestamp_field") or ""),
+        "timestamp_format": str(options.get("timestamp_format") or ""),
+        "strict_pit": bool(options.get("strict_pit", True)),
+        "include_event_timestamps": bool(options.get("include_event_timestamps")),
+    }
+    if (memory_limit := options.get("memory_limit")) is not None:
+        json["memory_limit"] = str(memory_limit)
+    if (threads := options.get("threads")) is not None:
+        if not isinstance(threads, int) or not 1 <= threads <= 4096:
+            raise ArgumentError(f"threads is {threads!r}. Give a number from 1 to 4096.")
+        json["threads"] = threads
+    return json
+
+
+def _microseconds(moment: Moment) -> int:
+    try:
+        if not isinstance(moment, date):
+            moment = datetime.fromisoformat(moment)
+    except (TypeError, ValueError):
+        raise ArgumentError(
+            f"{moment!r} is not a time. Write it like 2026-01-15T08:30:00."
+        ) from None
+    if not isinstance(moment, datetime):
+        moment = datetime.combine(moment, time())
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // timedelta(microseconds=1)
