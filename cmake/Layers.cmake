@@ -3,6 +3,10 @@ target_compile_options(featurewell_options INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-semantic-interposition
   # GCC 12 sees overlaps in std::string concatenation that cannot happen (GCC bug 105651).
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # No more than the pyarrow wheel already requires.
+  target_compile_options(featurewell_options INTERFACE -msse4.2)
+endif()
 if(FEATUREWELL_SANITIZE)
   set(flags -fsanitize=${FEATUREWELL_SANITIZE} -fno-sanitize-recover=all)
   target_compile_options(featurewell_options INTERFACE ${flags} -O1 -g1)

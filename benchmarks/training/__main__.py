@@ -10,13 +10,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from .shapes import MAIN, SHAPES, TEN_TIMES_THE_HISTORY, TEN_TIMES_THE_ROWS, Shape, prepare
+from .generate import prepare
+from .shapes import MAIN, SHAPES, TEN_TIMES_THE_HISTORY, TEN_TIMES_THE_ROWS, Shape
 from .trial import Contender, Trial, run_trial, variants_of
 
 DATA = Path("build/bench")
 OURS = Contender("featurewell", "defaults")
 PEERS = ("polars", "duckdb", "pandas")
-REPEATS = 5
+REPEATS = 3
 MAIN_TARGET = 4.0
 
 

@@ -9,6 +9,7 @@ from .shapes import TIME, TTL, Shape, View
 
 _FEW_LABELS = 100_000
 _CONNECTION = duckdb.connect()
+_CONNECTION.execute("SET enable_progress_bar = false")
 
 
 def _features(view: View) -> str:

@@ -3,12 +3,17 @@
 #include <arrow/c/abi.h>
 #include <arrow/c/bridge.h>
 #include <arrow/table.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
 namespace featurewell::python {
 namespace {
 
 constexpr const char* kStreamCapsule = "arrow_array_stream";
+
+struct ExportedColumn {
+  std::shared_ptr<arrow::ChunkedArray> values;
+};
 
 const char* ClassOf(ErrorKind kind) {
   switch (kind) {
@@ -102,19 +107,30 @@ std::shared_ptr<arrow::Table> ImportTable(nb::handle stream) {
 }
 
 nb::object ExportTable(const std::shared_ptr<arrow::Table>& table) {
-  auto* stream = new ArrowArrayStream{};
-  const nb::capsule capsule(stream, kStreamCapsule, [](void* pointer) noexcept {
-    const std::unique_ptr<ArrowArrayStream> owned(static_cast<ArrowArrayStream*>(pointer));
-    if (owned->release != nullptr) owned->release(owned.get());
-  });
-  Check(arrow::ExportRecordBatchReader(std::make_shared<arrow::TableBatchReader>(table), stream));
-  const nb::object holder = nb::module_::import_("types").attr("SimpleNamespace")(
-      nb::arg("__arrow_c_stream__") =
-          nb::cpp_function([capsule](const nb::args&, const nb::kwargs&) { return capsule; }));
-  return nb::module_::import_("pyarrow")
-      .attr("RecordBatchReader")
-      .attr("from_stream")(holder)
-      .attr("read_all")();
+  // Column by column: as record batches, every column would be cut wherever any other is.
+  const nb::module_ pyarrow = nb::module_::import_("pyarrow");
+  const nb::object chunked_array = pyarrow.attr("chunked_array");
+  nb::list columns;
+  nb::list names;
+  for (int c = 0; c < table->num_columns(); ++c) {
+    columns.append(chunked_array(ExportedColumn{table->column(c)}));
+    names.append(table->field(c)->name());
+  }
+  return pyarrow.attr("Table").attr("from_arrays")(columns, names);
+}
+
+void BindInterop(nb::module_& module) {
+  nb::class_<ExportedColumn>(module, "_ExportedColumn")
+      .def("__arrow_c_stream__", [](const ExportedColumn& self,
+                                    const nb::args& /*requested_type*/) {
+        auto* stream = new ArrowArrayStream{};
+        nb::capsule capsule(stream, kStreamCapsule, [](void* pointer) noexcept {
+          const std::unique_ptr<ArrowArrayStream> owned(static_cast<ArrowArrayStream*>(pointer));
+          if (owned->release != nullptr) owned->release(owned.get());
+        });
+        Check(arrow::ExportChunkedArray(self.values, stream));
+        return capsule;
+      });
 }
 
 }  // namespace featurewell::python

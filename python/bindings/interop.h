@@ -42,4 +42,7 @@ std::shared_ptr<arrow::Table> ImportTable(nb::handle stream);
 /// As a `pyarrow.Table`, without copying.
 nb::object ExportTable(const std::shared_ptr<arrow::Table>& table);
 
+/// Registers what `ExportTable` needs.
+void BindInterop(nb::module_& module);
+
 }  // namespace featurewell::python

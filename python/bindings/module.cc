@@ -169,6 +169,7 @@ void BindStore(nb::module_& module) {
 }  // namespace featurewell::python
 
 NB_MODULE(_core, module) {
+  featurewell::python::BindInterop(module);
   featurewell::python::BindTraining(module);
   featurewell::python::BindStore(module);
 }

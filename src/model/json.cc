@@ -101,7 +101,7 @@ void AllMembers(const auto& member) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming, misc-use-internal-linkage): nlohmann looks these up.
+// NOLINTBEGIN(readability-identifier-naming): nlohmann looks these up.
 
 void to_json(Json& json, const Match& match) { json = kMatchNames.at(static_cast<size_t>(match)); }
 
@@ -170,7 +170,7 @@ void from_json(const Json& json, T& definition) {
   });
 }
 
-// NOLINTEND(readability-identifier-naming, misc-use-internal-linkage)
+// NOLINTEND(readability-identifier-naming)
 
 template <typename Definition>
 Json ToJson(const Definition& definition) {

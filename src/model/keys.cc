@@ -53,6 +53,7 @@ Result<ArrayPtr> WholeFloats(const arrow::Array& floats) {
 }
 
 Result<ArrayPtr> AsWords(const ArrayPtr& array) {
+  if (array->type_id() == Type::INT32) return array;
   if (array->type_id() == Type::UINT64) return array->View(arrow::int64());
   if (arrow::is_floating(array->type_id())) return WholeFloats(*array);
   return Conform(array, arrow::int64());

@@ -9,7 +9,7 @@ namespace featurewell {
 
 /// The form in which two key columns compare exactly.
 enum class KeyEncoding : uint8_t {
-  kWord,   ///< An int64 array: integers, whole floats and booleans.
+  kWord,   ///< An int64 or int32 array: integers, whole floats and booleans.
   kWide,   ///< A binary array of 128-bit integers: times, decimals, and uint64 against signed.
   kBytes,  ///< A binary array: strings or bytes.
 };

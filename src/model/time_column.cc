@@ -33,13 +33,14 @@ std::string_view FractionOf(std::string_view text) {
   return text.substr(0, text.find_first_not_of(kDigits));
 }
 
-/// `0.digits` of `whole` nanoseconds, rounded up so that no time looks earlier than it was.
-int64_t FractionNanos(std::string_view digits, int64_t whole) {
+/// `0.digits` of `whole` nanoseconds, rounded so that no time looks earlier than it was.
+int64_t FractionNanos(std::string_view digits, int64_t whole, bool is_negative = false) {
   int64_t nanos = 0;
   for (; !digits.empty() && whole > 1; digits.remove_prefix(1)) {
     whole /= 10;
     nanos += (digits.front() - '0') * whole;
   }
+  if (is_negative) return -nanos;
   return nanos + (digits.find_first_not_of('0') == std::string_view::npos ? 0 : 1);
 }
 
@@ -49,15 +50,14 @@ std::optional<Nanos> ParseEpoch(std::string_view text, TimeUnit unit) {
   int64_t ticks = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), ticks);
   if (error != std::errc() || end != text.end()) return std::nullopt;
-  const int64_t nanos = FractionNanos(fraction, NanosPerTick(unit));
-  return ToNanos(ticks, unit) + (text.front() == '-' ? -nanos : nanos);
+  return ToNanos(ticks, unit) + FractionNanos(fraction, NanosPerTick(unit), text.front() == '-');
 }
 
 /// Arrow's parsers take whole seconds here, so that the fraction has no limit of range or length.
 template <typename ParseSeconds>
 std::optional<Nanos> ParseWithFraction(std::string_view text, const ParseSeconds& parse_seconds) {
   const std::string_view fraction = FractionOf(text);
-  std::array<char, 64> rest;  // NOLINT(*-member-init): filled before it is read
+  std::array<char, 64> rest;
   if (!fraction.empty()) {
     if (text.size() > rest.size()) return std::nullopt;
     char* end = std::copy(text.begin(), fraction.begin() - 1, rest.data());

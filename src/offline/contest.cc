@@ -47,26 +47,31 @@ void Contest::Bidder::Bid(const BidBatch& batch) {
 
 template <size_t kWords>
 void Contest::Bidder::BidWith(const BidBatch& batch) {
-  const LabelIndex& labels = *contest_->labels_;
-  std::array<uint32_t, kBatchSize> buckets;  // NOLINT(*-member-init): filled before it is read
-  for (size_t i = 0; i < batch.size; ++i) {
-    buckets[i] =
-        LabelIndex::BucketOf(batch.groups[i], labels.times().FractionOf(batch.visible_from[i]));
+  const TimeSpread spread = contest_->labels_->times().spread();
+  const unsigned bits = contest_->labels_->partition_bits();
+  std::array<uint32_t, kBatchSize> partitions;
+  std::array<uint64_t, kBatchSize> places;
+  const size_t size = batch.size;
+  for (size_t i = 0; i < size; ++i) {
+    const uint32_t bucket =
+        LabelIndex::BucketOf(batch.groups[i], spread.FractionOf(batch.visible_from[i]));
+    partitions[i] = bucket >> bits;
+    places[i] = (batch.sequences[i] << kPlaceBits) | (bucket & ((1U << bits) - 1));
   }
-  const unsigned bits = labels.partition_bits();
   uint64_t* outboxes = outboxes_.data();
   uint32_t* words_used = words_used_.data();
-  for (size_t i = 0, size = batch.size; i < size; ++i) {
-    const size_t partition = buckets[i] >> bits;
-    uint64_t* bid = outboxes + (partition * kOutboxWords) + words_used[partition];
+  for (size_t i = 0; i < size; ++i) {
+    const size_t partition = partitions[i];
+    const uint32_t used = words_used[partition];
+    words_used[partition] = used + kWords;
+    uint64_t* bid = outboxes + (partition * kOutboxWords) + used;
     bid[kEventTime] = batch.event_times[i];
-    bid[kPlace] = (batch.sequences[i] << kPlaceBits) | (buckets[i] - (partition << bits));
+    bid[kPlace] = places[i];
     if constexpr (kWords == kFullWords) {
       bid[kCreatedTime] = batch.created_times[i];
       bid[kVisibleFrom] = static_cast<uint64_t>(batch.visible_from[i]);
     }
-    words_used[partition] += kWords;
-    if (words_used[partition] == kOutboxWords) [[unlikely]]
+    if (used + kWords == kOutboxWords) [[unlikely]]
       Deliver(partition);
   }
 }
@@ -116,30 +121,36 @@ void Contest::SettleWith(size_t partition, std::span<const uint64_t> bids) {
   const uint32_t end = labels.EndOfPartition(partition);
   const auto spare = static_cast<uint32_t>(SpareSlot(partition));
 
-  const auto bucket_of = [&](const uint64_t* bid) {
-    return first_bucket + (bid[kPlace] % (1U << kPlaceBits));
-  };
-  std::array<uint32_t, kBatchSize> slots;  // NOLINT(*-member-init): filled before it is read
-  for (; !bids.empty(); bids = bids.subspan(std::min(bids.size(), kBatchSize * kWords))) {
-    const size_t size = std::min(bids.size() / kWords, kBatchSize);
-    const auto ahead = [&](size_t i, size_t distance) {
-      return &bids[std::min((i + distance) * kWords, bids.size() - kWords)];
+  std::array<uint32_t, kBatchSize> buckets;
+  std::array<int64_t, kBatchSize> ticks;
+  std::array<uint32_t, kBatchSize> slots;
+  for (size_t first = 0; first < bids.size(); first += kBatchSize * kWords) {
+    const size_t size = std::min((bids.size() - first) / kWords, kBatchSize);
+    const auto word = [batch = &bids[first]](size_t i, Word which) {
+      return batch[(i * kWords) + which];
     };
+    // Each loop asks for the memory that the next one reads.
     for (size_t i = 0; i < size; ++i) {
-      labels.PrefetchBucket(bucket_of(ahead(i, 2 * kPrefetchDistance)));
-      labels.PrefetchLabel(labels.BeginOf(bucket_of(ahead(i, kPrefetchDistance))));
-      const uint64_t* bid = &bids[i * kWords];
-      const int64_t tick = kHasExtras ? static_cast<int64_t>(bid[kVisibleFrom])
-                                      : visibility.From(TickOf(bid[kEventTime]));
-      const uint32_t position = labels.FirstLabelFrom(bucket_of(bid), tick);
-      const uint32_t elsewhere = spare + static_cast<uint32_t>(position == LabelIndex::kNoPosition);
-      slots[i] = Choose(position < end, position, elsewhere);
-      __builtin_prefetch(&slots_[slots[i]]);
+      buckets[i] = static_cast<uint32_t>(first_bucket + (word(i, kPlace) % (1U << kPlaceBits)));
+      labels.PrefetchBucket(buckets[i]);
     }
     for (size_t i = 0; i < size; ++i) {
-      const uint64_t* bid = &bids[i * kWords];
-      KeepGreater<kHasExtras>(slots[i], {bid[kEventTime], kHasExtras ? bid[kCreatedTime] : 0,
-                                         bid[kPlace] >> kPlaceBits});
+      labels.PrefetchLabels(buckets[i]);
+      ticks[i] = kHasExtras ? static_cast<int64_t>(word(i, kVisibleFrom))
+                            : visibility.From(TickOf(word(i, kEventTime)));
+    }
+    for (size_t i = 0; i < size; ++i) {
+      __builtin_prefetch(&slots_[labels.BeginOf(buckets[i])]);
+      slots[i] = labels.FirstLabelFrom(buckets[i], ticks[i]);
+    }
+    for (size_t i = 0; i < size; ++i) {
+      slots[i] =
+          Choose(slots[i] < end, slots[i], spare + uint32_t{slots[i] == LabelIndex::kNoPosition});
+    }
+    for (size_t i = 0; i < size; ++i) {
+      KeepGreater<kHasExtras>(slots[i],
+                              {word(i, kEventTime), kHasExtras ? word(i, kCreatedTime) : 0,
+                               word(i, kPlace) >> kPlaceBits});
     }
   }
 }

@@ -52,7 +52,7 @@ class PartScanner {
             KeepVisible();
             bidder_.Bid(bids_);
           }
-          return execution.Advance(rows);
+          return execution.Advance(rows * kScanWork);
         }));
     bidder_.Flush();
     snapshots.Add(copies_);

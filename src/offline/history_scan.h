@@ -9,6 +9,9 @@
 
 namespace featurewell {
 
+/// For progress: scanning a row takes about as long as reading this many of its features.
+inline constexpr int64_t kScanWork = 6;
+
 struct ScanCounts {
   int64_t rows_skipped = 0;  ///< For a null key or time.
   int64_t rows_of_label_keys = 0;

@@ -46,8 +46,8 @@ void KeyGroups::Find(std::span<const ArrayPtr> keys, size_t first,
   }
   columns_[0]->Find(*keys[0]->data(), first, groups);
   for (size_t c = 1; c < columns_.size(); ++c) {
-    std::array<uint32_t, kBatchSize> ids;   // NOLINT(*-member-init): filled before it is read
-    std::array<int64_t, kBatchSize> pairs;  // NOLINT(*-member-init)
+    std::array<uint32_t, kBatchSize> ids;
+    std::array<int64_t, kBatchSize> pairs;
     columns_[c]->Find(*keys[c]->data(), first, std::span(ids).first(groups.size()));
     Pair(c, groups, ids.data(), pairs.data());
     const arrow::ArrayData array(arrow::int64(), static_cast<int64_t>(groups.size()),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <concepts>
 #include <cstring>
 #include <limits>
 #include <string_view>
@@ -12,12 +13,21 @@
 #include <arrow/util/bit_util.h>
 #include <arrow/vendored/xxhash.h>
 
+#include "runtime/counting_sort.h"
 #include "runtime/flat_array.h"
 
 namespace featurewell {
 namespace {
 
-const int64_t* WordsOf(const arrow::ArrayData& keys) { return keys.GetValues<int64_t>(1); }
+template <typename Body>
+auto WithWords(const arrow::ArrayData& keys, const Body& body) {
+  if (keys.type->id() == arrow::Type::INT32) return body(keys.GetValues<int32_t>(1));
+  return body(keys.GetValues<int64_t>(1));
+}
+
+int64_t WordAt(const arrow::ArrayData& keys, std::integral auto row) {
+  return WithWords(keys, [row](const auto* words) -> int64_t { return words[row]; });
+}
 
 class BytesOf {
  public:
@@ -54,8 +64,8 @@ class DenseWordTable final : public KeyTable {
   }
 
   bool HasKeyWithin(const arrow::ArrayData& bounds) const override {
-    const int64_t low = std::max(WordsOf(bounds)[0], least_);
-    const int64_t high = WordsOf(bounds)[bounds.length - 1];
+    const int64_t low = std::max(WordAt(bounds, 0), least_);
+    const int64_t high = WordAt(bounds, bounds.length - 1);
     if (high < low) return false;
     return std::any_of(&ids_[PlaceOf(low)], &ids_[PlaceOf(high)] + 1,
                        [](uint32_t id) { return id != kNoKey; });
@@ -64,12 +74,15 @@ class DenseWordTable final : public KeyTable {
  protected:
   void FindValues(const arrow::ArrayData& keys, size_t first,
                   std::span<uint32_t> ids) const override {
-    const int64_t* words = WordsOf(keys) + first;
-    for (size_t i = 0; i < ids.size(); ++i) ids[i] = ids_[PlaceOf(words[i])];
+    WithWords(keys, [&](const auto* words) {
+      ReadAhead(
+          ids.size(), [&](size_t i) { return ids_[PlaceOf(words[first + i])]; },
+          [ids](size_t i, uint32_t id) { ids[i] = id; });
+    });
   }
 
   uint32_t Insert(const arrow::ArrayData& keys, size_t row) override {
-    uint32_t& id = ids_[PlaceOf(WordsOf(keys)[row])];
+    uint32_t& id = ids_[PlaceOf(WordAt(keys, row))];
     if (id == kNoKey) id = ++size_;
     return id;
   }
@@ -129,25 +142,28 @@ class HashedWordTable final : public KeyTable {
 
   bool HasKeyWithin(const arrow::ArrayData& bounds) const override {
     return std::ranges::any_of(table_.entries(), [&](const Entry& entry) {
-      return !entry.is_free() && entry.word >= WordsOf(bounds)[0] &&
-             entry.word <= WordsOf(bounds)[bounds.length - 1];
+      return !entry.is_free() && entry.word >= WordAt(bounds, 0) &&
+             entry.word <= WordAt(bounds, bounds.length - 1);
     });
   }
 
  protected:
   void FindValues(const arrow::ArrayData& keys, size_t first,
                   std::span<uint32_t> ids) const override {
-    const int64_t* words = WordsOf(keys) + first;
-    for (size_t i = 0; i < ids.size(); ++i) {
-      if (i + kPrefetchDistance < ids.size()) table_.Prefetch(Hash(words[i + kPrefetchDistance]));
-      ids[i] = EntryOf(words[i]).id;
-    }
+    std::array<uint64_t, kBatchSize> hashes;
+    WithWords(keys, [&](const auto* words) {
+      for (size_t i = 0; i < ids.size(); ++i) {
+        hashes[i] = Hash(words[first + i]);
+        table_.Prefetch(hashes[i]);
+      }
+      for (size_t i = 0; i < ids.size(); ++i) ids[i] = EntryOf(words[first + i], hashes[i]).id;
+    });
   }
 
   uint32_t Insert(const arrow::ArrayData& keys, size_t row) override {
     table_.Reserve(size_ + 1);
-    const int64_t word = WordsOf(keys)[row];
-    Entry& entry = EntryOf(word);
+    const int64_t word = WordAt(keys, row);
+    Entry& entry = EntryOf(word, Hash(word));
     if (entry.is_free()) entry = {word, ++size_};
     return entry.id;
   }
@@ -168,8 +184,8 @@ class HashedWordTable final : public KeyTable {
     return (once ^ (once >> 32U)) * kOdd;
   }
 
-  Entry& EntryOf(int64_t word) const {
-    return table_.Probe(Hash(word), [word](const Entry& entry) { return entry.word == word; });
+  Entry& EntryOf(int64_t word, uint64_t hash) const {
+    return table_.Probe(hash, [word](const Entry& entry) { return entry.word == word; });
   }
 
   OpenAddressing<Entry> table_;
@@ -206,12 +222,12 @@ class BytesTable final : public KeyTable {
   void FindValues(const arrow::ArrayData& keys, size_t first,
                   std::span<uint32_t> ids) const override {
     const BytesOf bytes(keys);
-    std::array<uint64_t, kBatchSize> hashes;  // NOLINT(*-member-init): filled before it is read
+    std::array<uint64_t, kBatchSize> hashes;
     for (size_t i = 0; i < ids.size(); ++i) {
       hashes[i] = Hash(bytes[first + i]);
       table_.Prefetch(hashes[i]);
     }
-    std::array<uint32_t, kBatchSize> records;  // NOLINT(*-member-init)
+    std::array<uint32_t, kBatchSize> records;
     for (size_t i = 0; i < ids.size(); ++i) {
       const uint32_t tag = TagOf(hashes[i]);
       records[i] =
@@ -279,10 +295,14 @@ std::unique_ptr<KeyTable> MakeWordTable(const arrow::ArrayVector& pieces, size_t
   int64_t least = std::numeric_limits<int64_t>::max();
   int64_t greatest = std::numeric_limits<int64_t>::min();
   for (const ArrayPtr& piece : pieces) {
-    for (const std::optional<int64_t> word : static_cast<const arrow::Int64Array&>(*piece)) {
-      least = std::min(least, word.value_or(least));
-      greatest = std::max(greatest, word.value_or(greatest));
-    }
+    const bool has_nulls = piece->null_count() > 0;
+    WithWords(*piece->data(), [&, length = piece->length()](const auto* words) {
+      for (int64_t row = 0; row < length; ++row) {
+        if (has_nulls && piece->IsNull(row)) continue;
+        least = std::min<int64_t>(least, words[row]);
+        greatest = std::max<int64_t>(greatest, words[row]);
+      }
+    });
   }
   const uint64_t spread = static_cast<uint64_t>(greatest) - static_cast<uint64_t>(least);
   if (least > greatest || spread >= kMostPlacesPerRow * rows)

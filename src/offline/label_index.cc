@@ -1,19 +1,20 @@
 #include "offline/label_index.h"
 
-#include <numeric>
 #include <utility>
+
+#include "runtime/counting_sort.h"
 
 namespace featurewell {
 namespace {
 
-/// Calls `visit(row, tick)` for each label.
+/// Calls `visit(first_row, ticks)` for each piece of the labels' times.
 template <typename Visit>
-void ForEachLabel(const LabelTimes& times, const Visit& visit) {
-  uint32_t row = 0;
+void ForEachPiece(const LabelTimes& times, const Visit& visit) {
+  size_t first_row = 0;
   for (const ArrayPtr& piece : times.pieces()) {
-    const std::span ticks(piece->data()->GetValues<int64_t>(1),
-                          static_cast<size_t>(piece->length()));
-    for (const int64_t tick : ticks) visit(row++, tick);
+    const auto rows = static_cast<size_t>(piece->length());
+    visit(first_row, std::span(piece->data()->GetValues<int64_t>(1), rows));
+    first_row += rows;
   }
 }
 
@@ -31,13 +32,14 @@ Result<std::unique_ptr<LabelIndex>> LabelIndex::Build(std::span<const KeyColumn>
   const FlatArray<uint32_t> counts = index->CountGroups(groups);
   const FlatArray<uint32_t> names = index->NameGroups(counts);
 
-  const FlatArray<uint32_t> buckets(times.rows() - counts[kNoKey]);
+  const FlatArray<uint32_t> buckets(times.rows());
   const std::vector<uint32_t> ends = index->Partition(groups, names, buckets);
   ARROW_RETURN_NOT_OK(execution.ParallelFor(ends.size(), [&](size_t partition) {
     const uint32_t begin = partition == 0 ? 0 : ends[partition - 1];
     index->SortPartition(partition, begin, buckets.subspan(begin, ends[partition] - begin));
     return Status::OK();
   }));
+  index->size_ = ends.back();
   index->MarkKeyEnds(counts);
   return index;
 }
@@ -52,7 +54,7 @@ FlatArray<uint32_t> LabelIndex::CountGroups(std::span<uint32_t> groups) const {
     first_row += static_cast<size_t>(piece->length());
   }
   FlatArray<uint32_t> counts(size_t{groups_->size()} + 1, Fill::kZeros);
-  for (const uint32_t group : groups) ++counts[group];
+  CountKeys(groups.size(), counts.data(), [groups](size_t row) { return groups[row]; });
   return counts;
 }
 
@@ -79,29 +81,37 @@ FlatArray<uint32_t> LabelIndex::NameGroups(std::span<const uint32_t> counts) {
 std::vector<uint32_t> LabelIndex::Partition(std::span<uint32_t> groups,
                                             std::span<const uint32_t> names,
                                             std::span<uint32_t> placed_buckets) {
-  constexpr uint32_t kNoBucket = std::numeric_limits<uint32_t>::max();
-  const unsigned bits = partition_bits_;
-  const LabelTimes& times = *times_;
-  std::vector<uint32_t> cursors(partition_count());
-  for (uint32_t& group : groups) group = names[group];
+  // Labels without a key or time go to one more partition, which is then forgotten.
+  std::vector<uint32_t> cursors(partition_count() + 1);
+  const auto no_bucket = static_cast<uint32_t>(partition_count() << partition_bits_);
   const std::span<uint32_t> buckets = groups;
-  ForEachLabel(times, [&](uint32_t row, int64_t tick) {
-    const uint32_t group = groups[row];
-    buckets[row] = group == kNoKey ? kNoBucket : BucketOf(group, times.FractionOf(tick));
-    if (group != kNoKey) ++cursors[buckets[row] >> bits];
-  });
-  std::exclusive_scan(cursors.begin(), cursors.end(), cursors.begin(), 0U);
+  ForEachPiece(
+      *times_, [&, spread = times_->spread()](size_t first_row, std::span<const int64_t> ticks) {
+        uint32_t* own = &groups[first_row];
+        ReadAhead(
+            ticks.size(), [=](size_t i) { return names[own[i]]; },
+            [=](size_t i, uint32_t name) {
+              own[i] = name == kNoKey ? no_bucket : BucketOf(name, spread.FractionOf(ticks[i]));
+            });
+      });
+  const auto partition_of = [buckets, bits = partition_bits_](size_t row) {
+    return buckets[row] >> bits;
+  };
+  CountKeys(buckets.size(), cursors.data(), partition_of);
+  CountsToCursors(cursors);
 
-  ticks_ = FlatArray<int64_t>(placed_buckets.size() + kSmallBucket, Fill::kZeros);
-  rows_ = FlatArray<uint32_t>(placed_buckets.size());
-  ForEachLabel(times, [&](uint32_t row, int64_t tick) {
-    const uint32_t bucket = buckets[row];
-    if (bucket == kNoBucket) return;
-    const uint32_t position = cursors[bucket >> bits]++;
-    placed_buckets[position] = bucket;
-    ticks_[position] = tick;
-    rows_[position] = row << 1U;
+  ticks_ = FlatArray<int64_t>(buckets.size() + kSmallBucket, Fill::kZeros);
+  rows_ = FlatArray<uint32_t>(buckets.size());
+  ForEachPiece(*times_, [&](size_t first_row, std::span<const int64_t> ticks) {
+    PlaceByKey(
+        ticks.size(), cursors.data(), [=](size_t i) { return partition_of(first_row + i); },
+        [=, placed_ticks = ticks_.data(), rows = rows_.data()](size_t i, uint32_t position) {
+          placed_buckets[position] = buckets[first_row + i];
+          placed_ticks[position] = ticks[i];
+          rows[position] = static_cast<uint32_t>(first_row + i) << 1U;
+        });
   });
+  cursors.pop_back();
   return cursors;
 }
 
@@ -115,24 +125,20 @@ void LabelIndex::SortPartition(size_t partition, uint32_t begin,
   const size_t first_bucket = partition << partition_bits_;
   const std::span<uint32_t> directory = directory_.subspan(
       first_bucket, std::min(size_t{1} << partition_bits_, directory_.size() - first_bucket));
-  std::vector<uint32_t> cursors(directory.size());
-  for (const uint32_t bucket : buckets) ++cursors[bucket - first_bucket];
-  std::exclusive_scan(cursors.begin(), cursors.end(), cursors.begin(), 0U);
-  std::ranges::transform(cursors, directory.begin(),
-                         [&](uint32_t at) { return (begin + at) << 1U; });
-
+  std::vector<uint32_t> ends(directory.size());
   const FlatArray<Label> labels(buckets.size());
-  for (size_t i = 0; i < buckets.size(); ++i) {
-    labels[cursors[buckets[i] - first_bucket]++] = {ticks_[begin + i], rows_[begin + i],
-                                                    buckets[i]};
-  }
+  SortByKey(
+      buckets.size(), ends, [=](size_t i) { return buckets[i] - first_bucket; },
+      [buckets, out = labels.data(), ticks = ticks_.data() + begin, rows = rows_.data() + begin](
+          size_t i, uint32_t at) { out[at] = {ticks[i], rows[i], buckets[i]}; });
   constexpr uint32_t kLargeBucket = 32;
   uint32_t bucket_begin = 0;
-  for (const uint32_t bucket_end : cursors) {
-    if (bucket_end - bucket_begin >= kLargeBucket) {
-      std::ranges::sort(labels.subspan(bucket_begin, bucket_end - bucket_begin), {}, &Label::tick);
+  for (size_t bucket = 0; bucket < ends.size(); ++bucket) {
+    directory[bucket] = (begin + bucket_begin) << 1U;
+    if (const uint32_t size = ends[bucket] - bucket_begin; size >= kLargeBucket) {
+      std::ranges::sort(labels.subspan(bucket_begin, size), {}, &Label::tick);
     }
-    bucket_begin = bucket_end;
+    bucket_begin = ends[bucket];
   }
   // What is left is out of order only within small buckets: one pass of insertion settles it.
   const auto is_misplaced = [&](size_t at) {

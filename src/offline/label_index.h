@@ -36,7 +36,7 @@ class LabelIndex {
   const KeyGroups& groups() const { return *groups_; }
   const LabelTimes& times() const { return *times_; }
 
-  size_t size() const { return rows_.size(); }
+  size_t size() const { return size_; }
   int64_t TickAt(size_t position) const { return ticks_[position]; }
   uint32_t RowAt(size_t position) const { return rows_[position] >> 1U; }
   bool IsFirstOfKey(size_t position) const { return (rows_[position] & 1U) != 0; }
@@ -56,7 +56,10 @@ class LabelIndex {
   }
 
   void PrefetchBucket(size_t bucket) const { __builtin_prefetch(&directory_[bucket]); }
-  void PrefetchLabel(size_t position) const { __builtin_prefetch(&ticks_[position]); }
+  void PrefetchLabels(size_t bucket) const {
+    __builtin_prefetch(&ticks_[BeginOf(bucket)]);
+    __builtin_prefetch(&ticks_[BeginOf(bucket) + kSmallBucket - 1]);
+  }
 
   /// The position of the key's first label at or after `tick`, which falls in `bucket`; else
   /// `kNoPosition`.
@@ -94,6 +97,7 @@ class LabelIndex {
 
   const LabelTimes* times_ = nullptr;
   std::optional<KeyGroups> groups_;
+  size_t size_ = 0;
   unsigned partition_bits_ = 0;
   /// Each bucket's first position, above a bit that says that its key has no label in a later one.
   FlatArray<uint32_t> directory_;

@@ -35,10 +35,10 @@ LabelTimes::LabelTimes(arrow::ArrayVector pieces, TimeUnit unit)
   const size_t strays = sample.size() / 100;
   const Nanos low = sample[strays];
   const Nanos high = sample[sample.size() - 1 - strays];
-  bulk_first_ = static_cast<int64_t>(std::max<Nanos>(first_, low - ((high - low) / 16)));
-  bulk_last_ = static_cast<int64_t>(std::min<Nanos>(last_, high + ((high - low) / 16)));
-  const auto width = static_cast<uint64_t>(Nanos{bulk_last_} - bulk_first_);
-  scale_ = std::numeric_limits<uint64_t>::max() / std::max<uint64_t>(width, 1);
+  spread_.first = static_cast<int64_t>(std::max<Nanos>(first_, low - ((high - low) / 16)));
+  spread_.last = static_cast<int64_t>(std::min<Nanos>(last_, high + ((high - low) / 16)));
+  const auto width = static_cast<uint64_t>(Nanos{spread_.last} - spread_.first);
+  spread_.scale = std::numeric_limits<uint64_t>::max() / std::max<uint64_t>(width, 1);
 }
 
 TimeRange LabelTimes::range() const {

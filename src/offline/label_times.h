@@ -8,6 +8,19 @@
 
 namespace featurewell {
 
+/// The span of ticks that holds most labels.
+struct TimeSpread {
+  int64_t first = 0;
+  int64_t last = 0;
+  uint64_t scale = 0;
+
+  /// How far `tick` lies through the span, in 2^32 steps. Never decreases as `tick` grows.
+  uint64_t FractionOf(int64_t tick) const {
+    const int64_t clamped = std::min(std::max(tick, first), last);
+    return ((static_cast<uint64_t>(clamped) - static_cast<uint64_t>(first)) * scale) >> 32U;
+  }
+};
+
 /// The times of a chunk of labels, and how they are spread.
 class LabelTimes {
  public:
@@ -23,12 +36,7 @@ class LabelTimes {
   int64_t last() const { return last_; }
   TimeRange range() const;
 
-  /// How far `tick` lies through the span that holds most labels, in 2^32 steps.
-  /// Never decreases as `tick` grows.
-  uint64_t FractionOf(int64_t tick) const {
-    const int64_t clamped = std::min(std::max(tick, bulk_first_), bulk_last_);
-    return ((static_cast<uint64_t>(clamped) - static_cast<uint64_t>(bulk_first_)) * scale_) >> 32U;
-  }
+  const TimeSpread& spread() const { return spread_; }
 
  private:
   arrow::ArrayVector pieces_;
@@ -36,9 +44,7 @@ class LabelTimes {
   size_t rows_ = 0;
   int64_t first_;
   int64_t last_;
-  int64_t bulk_first_ = 0;
-  int64_t bulk_last_ = 0;
-  uint64_t scale_ = 0;
+  TimeSpread spread_;
 };
 
 /// Says from which label tick on a row can be seen, given a time of the row in its own unit.

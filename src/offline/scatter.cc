@@ -172,15 +172,20 @@ class RunScatter {
   size_t label_rows_;
 };
 
+/// The bytes of a value that can be placed as it comes; zero for types whose values must be held
+/// until all are known.
+int PlacedWidth(const arrow::DataType& type) {
+  return arrow::is_primitive(type.id()) && type.byte_width() <= 8 ? std::max(type.byte_width(), 1)
+                                                                  : 0;
+}
+
 /// Builds one feature's column from pieces that come in any order and from many threads.
 class ColumnScatter {
  public:
   ColumnScatter(TypePtr type, const Winners& winners)
       : type_(std::move(type)),
         winners_(&winners),
-        width_(arrow::is_primitive(type_->id()) && type_->byte_width() <= 8
-                   ? std::max(type_->byte_width(), 1)
-                   : 0),
+        width_(PlacedWidth(*type_)),
         words_(winners.label_rows * static_cast<size_t>(width_), Fill::kZeros) {}
 
   /// Returns the first claim of the next piece.
@@ -205,13 +210,13 @@ class ColumnScatter {
   Result<arrow::ArrayVector> Finish(Execution& execution) {
     const size_t rows = winners_->label_rows;
     if (width_ > 0) {
-      ARROW_ASSIGN_OR_RAISE(const BufferPtr validity, Validity());
+      const BufferPtr validity = Validity();
       const BufferPtr data = type_->id() == arrow::Type::BOOL ? PackBits(words_) : words_.buffer();
       return arrow::ArrayVector{arrow::MakeArray(
           arrow::ArrayData::Make(type_, static_cast<int64_t>(rows), {validity, data}))};
     }
     if (!HoldsRuns()) return FinishWithArrow();
-    ARROW_ASSIGN_OR_RAISE(const BufferPtr validity, Validity());
+    const BufferPtr validity = Validity();
     if (arrow::offset_bit_width(type_->id()) == 32)
       return RunScatter<int32_t>(held_, type_, rows).Scatter(validity, execution);
     return RunScatter<int64_t>(held_, type_, rows).Scatter(validity, execution);
@@ -225,10 +230,14 @@ class ColumnScatter {
                         [values](size_t i) { return values[i]; });
   }
 
-  Result<BufferPtr> Validity() const {
+  BufferPtr Validity() const {
     if (is_null_.empty()) return winners_->has_winner;
-    return arrow::internal::BitmapAndNot(arrow::default_memory_pool(), winners_->has_winner->data(),
-                                         0, PackBits(is_null_)->data(), 0, std::ssize(is_null_), 0);
+    BufferPtr validity = PackBits(is_null_);
+    const std::span<uint64_t> words = validity->mutable_span_as<uint64_t>();
+    std::ranges::transform(
+        words, winners_->has_winner->span_as<uint64_t>(), words.begin(),
+        [](uint64_t is_null, uint64_t has_winner) { return has_winner & ~is_null; });
+    return validity;
   }
 
   bool HoldsRuns() const {
@@ -264,7 +273,7 @@ class ColumnScatter {
 
   TypePtr type_;
   const Winners* winners_;
-  int width_;  ///< Of the values that are placed as they come; zero for those that are held.
+  int width_;
   FlatArray<uint8_t> words_;
   std::once_flag has_nulls_;
   FlatArray<uint8_t> is_null_;
@@ -272,11 +281,8 @@ class ColumnScatter {
   std::vector<Piece> held_;
 };
 
-}  // namespace
-
-Result<arrow::ChunkedArrayVector> FetchFeatures(const Dataset& dataset,
-                                                std::span<const WantedColumn> features,
-                                                const Winners& winners, Execution& execution) {
+Status Fetch(const Dataset& dataset, std::span<const WantedColumn> features, const Winners& winners,
+             std::span<std::shared_ptr<arrow::ChunkedArray>*> targets, Execution& execution) {
   std::vector<std::unique_ptr<ColumnScatter>> columns;
   for (const WantedColumn& feature : features)
     columns.push_back(std::make_unique<ColumnScatter>(feature.type, winners));
@@ -286,12 +292,30 @@ Result<arrow::ChunkedArrayVector> FetchFeatures(const Dataset& dataset,
         pieces, [&](const ArrayPtr& values) { claims = columns[column]->Add({values, claims}); });
   };
   ARROW_RETURN_NOT_OK(ConsumeRows(dataset, winners.parts, features, scatter, execution));
-  arrow::ChunkedArrayVector result(features.size());
-  ARROW_RETURN_NOT_OK(execution.ParallelFor(features.size(), [&](size_t c) -> Status {
+  return execution.ParallelFor(features.size(), [&](size_t c) -> Status {
     ARROW_ASSIGN_OR_RAISE(auto arrays, std::exchange(columns[c], nullptr)->Finish(execution));
-    result[c] = std::make_shared<arrow::ChunkedArray>(std::move(arrays), features[c].type);
+    *targets[c] = std::make_shared<arrow::ChunkedArray>(std::move(arrays), features[c].type);
     return Status::OK();
-  }));
+  });
+}
+
+}  // namespace
+
+Result<arrow::ChunkedArrayVector> FetchFeatures(const Dataset& dataset,
+                                                std::span<const WantedColumn> features,
+                                                const Winners& winners, Execution& execution) {
+  arrow::ChunkedArrayVector result(features.size());
+  // Values that must be held go first, while the result is still small.
+  for (const Lifetime lifetime : {Lifetime::kLong, Lifetime::kBrief}) {
+    std::vector<WantedColumn> wanted;
+    std::vector<std::shared_ptr<arrow::ChunkedArray>*> targets;
+    for (size_t c = 0; c < features.size(); ++c) {
+      if ((PlacedWidth(*features[c].type) > 0) != (lifetime == Lifetime::kBrief)) continue;
+      wanted.push_back({features[c].name, features[c].type, lifetime});
+      targets.push_back(&result[c]);
+    }
+    ARROW_RETURN_NOT_OK(Fetch(dataset, wanted, winners, targets, execution));
+  }
   return result;
 }
 

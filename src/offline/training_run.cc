@@ -60,9 +60,10 @@ Result<TablePtr> TrainingRun::Next() {
 
 Result<TablePtr> TrainingRun::ComputeChunk(int64_t rows) {
   const TrainingJob& job = *job_;
-  // Each history is gone through twice: for its keys and times, then for the winners' values.
-  int64_t chunk_work = rows;
-  for (const BoundLookup& lookup : job.lookups) chunk_work += 2 * lookup.dataset->rows();
+  int64_t chunk_work = rows * std::ssize(job.labels.columns);
+  for (const BoundLookup& lookup : job.lookups) {
+    chunk_work += lookup.dataset->rows() * (kScanWork + std::ssize(lookup.features));
+  }
   execution_.BeginStage("Joining", chunk_work * job.chunk_count());
   ARROW_RETURN_NOT_OK(execution_.Advance(chunk_work * chunks_));
 
@@ -75,13 +76,7 @@ Result<TablePtr> TrainingRun::ComputeChunk(int64_t rows) {
   ARROW_RETURN_NOT_OK(execution_.ParallelFor(job.key_sets.size(), [&](size_t set) {
     return MatchKeySet(job.key_sets[set], labels, times, winners);
   }));
-  std::vector<arrow::ChunkedArrayVector> features(job.lookups.size());
-  ARROW_RETURN_NOT_OK(execution_.ParallelFor(job.lookups.size(), [&](size_t i) {
-    const BoundLookup& lookup = job.lookups[i];
-    const Winners own = std::move(winners[i]);
-    return InView(lookup.name, FetchFeatures(*lookup.dataset, lookup.features, own, execution_))
-        .Value(&features[i]);
-  }));
+  ARROW_ASSIGN_OR_RAISE(auto features, FetchAll(std::move(winners)));
 
   arrow::ChunkedArrayVector columns;
   for (size_t c = 0; c < labels.size(); ++c) {
@@ -147,6 +142,29 @@ Status TrainingRun::MatchKeySet(const std::vector<size_t>& members, const Column
     return InView(lookup.name, MatchLabels(lookup, *index, tallies_[i], execution_))
         .Value(&winners[i]);
   });
+}
+
+Result<std::vector<arrow::ChunkedArrayVector>> TrainingRun::FetchAll(std::vector<Winners> winners) {
+  std::vector<arrow::ChunkedArrayVector> features(winners.size());
+  const auto fetch = [&](size_t i) {
+    const BoundLookup& lookup = job_->lookups[i];
+    const Winners own = std::move(winners[i]);
+    return InView(lookup.name, FetchFeatures(*lookup.dataset, lookup.features, own, execution_))
+        .Value(&features[i]);
+  };
+  // A view that can keep every thread busy goes alone, so that only its scratch space is in use.
+  std::vector<size_t> small;
+  for (size_t i = 0; i < winners.size(); ++i) {
+    const size_t tasks = winners[i].parts.size() * job_->lookups[i].features.size();
+    if (std::cmp_less(tasks, 8 * execution_.threads())) {
+      small.push_back(i);
+    } else {
+      ARROW_RETURN_NOT_OK(fetch(i));
+    }
+  }
+  ARROW_RETURN_NOT_OK(
+      execution_.ParallelFor(small.size(), [&](size_t i) { return fetch(small[i]); }));
+  return features;
 }
 
 Result<Report> TrainingRun::Finish() const {

@@ -39,6 +39,7 @@ class TrainingRun {
   Result<LabelTimes> TimesOf(const Columns& labels, int64_t rows) const;
   Status MatchKeySet(const std::vector<size_t>& members, const Columns& labels,
                      const LabelTimes& times, std::vector<Winners>& winners);
+  Result<std::vector<arrow::ChunkedArrayVector>> FetchAll(std::vector<Winners> winners);
 
   std::shared_ptr<const TrainingJob> job_;
   Execution execution_;

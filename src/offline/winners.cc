@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
+
+#include "runtime/counting_sort.h"
 
 namespace featurewell {
 namespace {
@@ -26,11 +27,10 @@ void SortByPlace(std::span<Entry> entries, std::vector<Entry>& scratch) {
     return;
   }
   const auto by_byte = [](std::span<const Entry> from, Entry* to, unsigned shift) {
-    std::array<uint32_t, 256> cursors{};
-    for (const Entry& entry : from) ++cursors[static_cast<uint8_t>(entry.place >> shift)];
-    std::exclusive_scan(cursors.begin(), cursors.end(), cursors.begin(), 0U);
-    for (const Entry& entry : from)
-      to[cursors[static_cast<uint8_t>(entry.place >> shift)]++] = entry;
+    std::array<uint32_t, 256> ends{};
+    SortByKey(
+        from.size(), ends, [=](size_t i) { return static_cast<uint8_t>(from[i].place >> shift); },
+        [=](size_t i, uint32_t at) { to[at] = from[i]; });
   };
   scratch.resize(std::max(scratch.size(), entries.size()));
   by_byte(entries, scratch.data(), 0);
@@ -87,21 +87,22 @@ class Lister {
 
 Winners ListWinners(const Contest& contest, const LabelIndex& labels, const Dataset& dataset) {
   std::vector<uint32_t> ends(BlockOf(static_cast<uint64_t>(dataset.rows())) + 1);
-  for (size_t position = 0; position < labels.size(); ++position)
-    ++ends[BlockOf(contest.SequenceAt(position))];
-  std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), 0U);
   const FlatArray<Entry> entries(labels.size());
-  for (size_t position = 0; position < labels.size(); ++position) {
-    const uint64_t sequence = contest.SequenceAt(position);
-    entries[ends[BlockOf(sequence)]++] = {labels.RowAt(position),
-                                          static_cast<uint16_t>(sequence - 1)};
-  }
+  SortByKey(
+      labels.size(), ends, [&](size_t position) { return BlockOf(contest.SequenceAt(position)); },
+      [&](size_t position, uint32_t at) {
+        entries[at] = {labels.RowAt(position),
+                       static_cast<uint16_t>(contest.SequenceAt(position) - 1)};
+      });
 
   const size_t label_rows = labels.times().rows();
   const std::span<const Entry> matched = entries.subspan(ends[0]);
   const FlatArray<uint64_t> has_winner((label_rows + 63) / 64, Fill::kZeros);
-  for (const Entry& entry : matched)
-    has_winner[entry.label_row / 64] |= uint64_t{1} << (entry.label_row % 64);
+  ReadAhead(
+      matched.size(), [=](size_t i) { return matched[i].label_row; },
+      [bits = has_winner.data()](size_t /*i*/, uint32_t row) {
+        bits[row / 64] |= uint64_t{1} << (row % 64);
+      });
   Winners winners{.label_rows = label_rows,
                   .has_winner = has_winner.buffer(),
                   .rows = FlatArray<uint32_t>(matched.size()),

@@ -2,8 +2,12 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstring>
 #include <new>
+#include <utility>
+
+#include <arrow/memory_pool.h>
 
 namespace featurewell {
 namespace {
@@ -15,15 +19,14 @@ class MappedBuffer : public arrow::MutableBuffer {
   explicit MappedBuffer(size_t bytes)
       : MutableBuffer(nullptr, static_cast<int64_t>(bytes)),
         // Room to start on a huge page's boundary; what is never touched costs nothing.
-        mapped_bytes_(bytes + (2 * kHugePage)),
+        mapped_bytes_(bytes + kHugePage),
         mapping_(mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
                       -1, 0)) {
     if (mapping_ == MAP_FAILED) throw std::bad_alloc();
     void* start = mapping_;
     size_t room = mapped_bytes_;
     data_ = static_cast<uint8_t*>(std::align(kHugePage, bytes, start, room));
-    // The last huge page is worth having if at least half of it is used.
-    madvise(start, (bytes + (kHugePage / 2)) / kHugePage * kHugePage, MADV_HUGEPAGE);
+    madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
   }
   ~MappedBuffer() override { munmap(mapping_, mapped_bytes_); }
   MappedBuffer(const MappedBuffer&) = delete;
@@ -34,14 +37,87 @@ class MappedBuffer : public arrow::MutableBuffer {
   void* mapping_;
 };
 
+/// Arrow's allocator holds tens of megabytes in reserve for each thread; the C library's does not.
+class HeapBuffer : public arrow::MutableBuffer {
+ public:
+  HeapBuffer(size_t bytes, Fill fill)
+      : MutableBuffer(nullptr, static_cast<int64_t>(bytes)),
+        block_(std::make_unique_for_overwrite<uint8_t[]>(bytes)) {
+    if (fill == Fill::kZeros) std::memset(block_.get(), 0, bytes);
+    data_ = block_.get();
+  }
+
+ private:
+  std::unique_ptr<uint8_t[]> block_;
+};
+
+/// Aligns within a plain block, and notes just before the result where the block starts.
+class HeapPool : public arrow::ProxyMemoryPool {
+ public:
+  HeapPool() : ProxyMemoryPool(arrow::system_memory_pool()) {
+    // glibc keeps twice the largest block that it has seen freed. Below a few megabytes, it gives
+    // each column's buffers back to the system and faults them in again for the next.
+    const HeapBuffer large_block(2 * kHugePage, Fill::kAnything);
+    asm volatile("" : : "r"(large_block.data()));  // Or the block would be optimised away.
+  }
+
+  arrow::Status Allocate(int64_t size, int64_t alignment, uint8_t** out) override {
+    auto* block =
+        new (std::nothrow) uint8_t[static_cast<size_t>(size + alignment) + sizeof(uint8_t*)];
+    if (block == nullptr) return arrow::Status::OutOfMemory("cannot allocate ", size, " bytes");
+    void* start = block + sizeof(uint8_t*);
+    auto room = static_cast<size_t>(size + alignment);
+    *out = static_cast<uint8_t*>(
+        std::align(static_cast<size_t>(alignment), static_cast<size_t>(size), start, room));
+    std::memcpy(*out - sizeof(uint8_t*), &block, sizeof(uint8_t*));
+    return arrow::Status::OK();
+  }
+
+  arrow::Status Reallocate(int64_t old_size, int64_t new_size, int64_t alignment,
+                           uint8_t** buffer) override {
+    uint8_t* old = *buffer;
+    ARROW_RETURN_NOT_OK(Allocate(new_size, alignment, buffer));
+    std::memcpy(*buffer, old, static_cast<size_t>(std::min(old_size, new_size)));
+    Free(old, old_size, alignment);
+    return arrow::Status::OK();
+  }
+
+  void Free(uint8_t* buffer, int64_t /*size*/, int64_t /*alignment*/) override {
+    uint8_t* block = nullptr;
+    std::memcpy(&block, buffer - sizeof(uint8_t*), sizeof(uint8_t*));
+    delete[] block;
+  }
+};
+
+/// Cuts the array from a slab that goes back to the system when the last of its arrays is freed.
+std::shared_ptr<arrow::Buffer> CutFromSlab(size_t bytes) {
+  constexpr size_t kAlignment = 64;
+  thread_local std::weak_ptr<MappedBuffer> current;
+  thread_local size_t used = 0;
+  std::shared_ptr<MappedBuffer> slab = current.lock();
+  if (!slab || used + bytes > static_cast<size_t>(slab->size())) {
+    // A slab that has filled up shows that there is enough data to use huge pages.
+    current = slab =
+        std::make_shared<MappedBuffer>(slab ? 2 * kHugePage : std::max(bytes, kHugePage / 4));
+    used = 0;
+  }
+  const size_t start =
+      std::exchange(used, used + ((bytes + kAlignment - 1) / kAlignment * kAlignment));
+  return arrow::SliceMutableBuffer(slab, static_cast<int64_t>(start), static_cast<int64_t>(bytes));
+}
+
 }  // namespace
 
-std::shared_ptr<arrow::Buffer> AllocateFlat(size_t bytes, Fill fill) {
+arrow::MemoryPool* ScratchPool() {
+  static HeapPool pool;
+  return &pool;
+}
+
+std::shared_ptr<arrow::Buffer> AllocateFlat(size_t bytes, Fill fill, Lifetime lifetime) {
+  constexpr size_t kSmallestForSlab = 2048;
   if (bytes >= kHugePage) return std::make_shared<MappedBuffer>(bytes);
-  auto buffer = arrow::AllocateBuffer(static_cast<int64_t>(bytes));
-  if (!buffer.ok()) throw std::bad_alloc();
-  if (fill == Fill::kZeros) std::memset((*buffer)->mutable_data(), 0, bytes);
-  return buffer.MoveValueUnsafe();
+  if (lifetime == Lifetime::kLong && bytes >= kSmallestForSlab) return CutFromSlab(bytes);
+  return std::make_shared<HeapBuffer>(bytes, fill);
 }
 
 }  // namespace featurewell

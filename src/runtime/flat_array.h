@@ -12,9 +12,18 @@ namespace featurewell {
 
 enum class Fill : uint8_t { kAnything, kZeros };
 
+/// Whether a small array is one of many that are held while others come and go. Left among those
+/// on the heap, it would pin several times its own size.
+enum class Lifetime : uint8_t { kBrief, kLong };
+
 /// Memory for one array. A large one gets huge pages of its own: random access to it then misses
 /// the TLB far less, and the system has it back the moment it is freed. Throws std::bad_alloc.
-std::shared_ptr<arrow::Buffer> AllocateFlat(size_t bytes, Fill fill);
+std::shared_ptr<arrow::Buffer> AllocateFlat(size_t bytes, Fill fill, Lifetime lifetime);
+
+/// A pool for buffers that come and go with every page of a file. Arrow's default keeps tens of
+/// megabytes in reserve, and its "system" pool asks glibc for aligned blocks, which glibc fails to
+/// reuse, so the heap grows by a page for each one read.
+arrow::MemoryPool* ScratchPool();
 
 /// A fixed-size array of plain values that can become an Arrow buffer without a copy.
 template <typename T>
@@ -24,13 +33,17 @@ class FlatArray : public std::span<T> {
  public:
   FlatArray() = default;
   explicit FlatArray(size_t size, Fill fill = Fill::kAnything)
-      : buffer_(AllocateFlat(size * sizeof(T), fill)) {
-    std::span<T>::operator=({buffer_->mutable_data_as<T>(), size});
-  }
+      : FlatArray(size, fill, Lifetime::kBrief) {}
+  FlatArray(size_t size, Lifetime lifetime) : FlatArray(size, Fill::kAnything, lifetime) {}
 
   const std::shared_ptr<arrow::Buffer>& buffer() const { return buffer_; }
 
  private:
+  FlatArray(size_t size, Fill fill, Lifetime lifetime)
+      : buffer_(AllocateFlat(size * sizeof(T), fill, lifetime)) {
+    std::span<T>::operator=({buffer_->mutable_data_as<T>(), size});
+  }
+
   std::shared_ptr<arrow::Buffer> buffer_;
 };
 

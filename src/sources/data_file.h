@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/arrays.h"
+#include "runtime/flat_array.h"
 
 namespace featurewell {
 
@@ -29,6 +30,7 @@ using ColumnStreams = std::vector<std::unique_ptr<ColumnStream>>;
 struct ColumnRequest {
   int index = 0;  ///< Into the file's schema.
   bool keep_dictionary = false;
+  Lifetime lifetime = Lifetime::kBrief;
 };
 
 /// One file, or what stands in for one, as parts that can be read in any order, any number of

@@ -170,8 +170,9 @@ Result<ColumnStreams> Dataset::Read(size_t part, std::span<const WantedColumn> c
   std::vector<ColumnRequest> requests;
   for (const WantedColumn& column : columns) {
     if (const auto found = file.columns.find(column.name); found != file.columns.end()) {
-      requests.push_back(
-          {found->second, column.type && column.type->id() == arrow::Type::DICTIONARY});
+      requests.push_back({found->second,
+                          column.type && column.type->id() == arrow::Type::DICTIONARY,
+                          column.lifetime});
     }
   }
   Result<ColumnStreams> stored = ColumnStreams();

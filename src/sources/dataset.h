@@ -28,6 +28,7 @@ struct ColumnInfo {
 struct WantedColumn {
   std::string name;
   TypePtr type;
+  Lifetime lifetime = Lifetime::kBrief;  ///< Of the pieces.
 };
 
 /// The files of a source as one table: columns by name, after `field_mapping`, with Hive partitions

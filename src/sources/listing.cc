@@ -11,6 +11,8 @@
 #include <arrow/util/io_util.h>
 #include <arrow/util/uri.h>
 
+#include "runtime/flat_array.h"
+
 namespace featurewell {
 namespace {
 
@@ -93,7 +95,7 @@ Result<std::vector<StoredFile>> List(const fs::path& path) {
 }  // namespace
 
 Result<std::shared_ptr<arrow::io::RandomAccessFile>> StoredFile::Open() const {
-  ARROW_ASSIGN_OR_RAISE(auto file, arrow::io::ReadableFile::Open(path));
+  ARROW_ASSIGN_OR_RAISE(auto file, arrow::io::ReadableFile::Open(path, ScratchPool()));
   struct stat status{};
   if (fstat(file->file_descriptor(), &status) != 0 || VersionOf(status) != version) {
     return Error(ErrorKind::kSourceUnreadable,

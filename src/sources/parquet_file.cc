@@ -19,7 +19,7 @@ namespace {
 using parquet::arrow::SchemaField;
 
 parquet::ReaderProperties PageProperties() {
-  parquet::ReaderProperties properties;
+  parquet::ReaderProperties properties(ScratchPool());
   // Without this, each column chunk is read whole, and memory follows the size of a row group.
   properties.enable_buffered_stream();
   properties.set_buffer_size(parquet::kDefaultPageHeaderSize);
@@ -51,7 +51,7 @@ class ParquetFile : public DataFile {
     auto file = std::make_shared<ParquetFile>();
     file->stored_ = stored;
     ARROW_ASSIGN_OR_RAISE(auto input, stored.Open());
-    file->metadata_ = parquet::ReadMetaData(input);
+    file->metadata_ = parquet::ParquetFileReader::Open(input, PageProperties())->metadata();
     const parquet::FileMetaData& metadata = *file->metadata_;
     ARROW_RETURN_NOT_OK(
         parquet::arrow::SchemaManifest::Make(metadata.schema(), metadata.key_value_metadata(),
@@ -84,7 +84,8 @@ class ParquetFile : public DataFile {
     ColumnStreams streams;
     for (const ColumnRequest& column : columns) {
       const SchemaField& field = FieldAt(column.index);
-      auto stream = column.keep_dictionary ? nullptr : ReadPages(*row_group, field, rows);
+      auto stream =
+          column.keep_dictionary ? nullptr : ReadPages(*row_group, field, rows, column.lifetime);
       if (!stream) {
         if (!arrow_reader) {
           ARROW_ASSIGN_OR_RAISE(
@@ -127,7 +128,7 @@ class ParquetFile : public DataFile {
     std::shared_ptr<arrow::Scalar> least;
     std::shared_ptr<arrow::Scalar> greatest;
     ARROW_RETURN_NOT_OK(parquet::arrow::StatisticsAsScalars(*statistics, &least, &greatest));
-    ARROW_ASSIGN_OR_RAISE(auto builder, arrow::MakeBuilder(least->type));
+    ARROW_ASSIGN_OR_RAISE(auto builder, arrow::MakeBuilder(least->type, ScratchPool()));
     ARROW_RETURN_NOT_OK(builder->AppendScalars({least, greatest}));
     return builder->Finish();
   }

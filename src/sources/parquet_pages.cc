@@ -1,6 +1,7 @@
 #include "sources/parquet_pages.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -21,9 +22,11 @@ namespace {
 /// A slot is one entry of the levels: a value, a null or, in a list, an empty or null list.
 class Pages {
  public:
-  Pages(parquet::RowGroupReader& row_group, int column, std::unique_ptr<ValuePicker> picker)
+  Pages(parquet::RowGroupReader& row_group, int column, std::unique_ptr<ValuePicker> picker,
+        Lifetime lifetime)
       : reader_(row_group.GetColumnPageReader(column)),
         picker_(std::move(picker)),
+        lifetime_(lifetime),
         max_definition_(row_group.metadata()->schema()->Column(column)->max_definition_level()),
         max_repetition_(row_group.metadata()->schema()->Column(column)->max_repetition_level()),
         most_slots_(row_group.metadata()->ColumnChunk(column)->num_values()) {}
@@ -53,7 +56,8 @@ class Pages {
   ArrayPtr Pick(Rows chosen, uint32_t base) {
     ValuePicks picks{.length = chosen ? chosen->size() : static_cast<size_t>(slots_),
                      .indices = chosen ? chosen->data() : nullptr,
-                     .base = base};
+                     .base = base,
+                     .lifetime = lifetime_};
     if (values_.count == 0) {
       return std::make_shared<arrow::NullArray>(static_cast<int64_t>(picks.length));
     }
@@ -63,6 +67,7 @@ class Pages {
 
  private:
   void Split(const parquet::DataPage& page) {
+    const bool had_nulls = !is_dense();
     slots_ = page.num_values();
     RequireIntact(slots_ >= 0 && slots_ <= most_slots_);
     values_ = {page.encoding(), {page.data(), static_cast<size_t>(page.size())}, slots_};
@@ -72,13 +77,12 @@ class Pages {
     }
     if (max_definition_ > 0) {
       const size_t size = StartLevels(page, /*repetition=*/false);
-      // Counting goes run by run, so a page without nulls costs next to nothing.
-      const auto counted = levels_.CountUpTo(max_definition_, slots_);
-      RequireIntact(counted.processed_count == slots_);
-      values_.count = counted.matching_count;
-      if (!is_dense()) {
+      // Counting goes run by run, so a page without nulls costs next to nothing. After a page with
+      // nulls, the next will have some too.
+      if (had_nulls || levels_.CountUpTo(max_definition_, slots_).matching_count != slots_) {
         StartLevels(page, /*repetition=*/false);
         DecodeLevels(definitions_);
+        MarkDefined();
       }
       values_.bytes = values_.bytes.subspan(size);
     }
@@ -117,31 +121,48 @@ class Pages {
     RequireIntact(levels_.Decode(slots_, levels.data()) == slots_);
   }
 
+  /// Notes which slots hold a value, a bit each, and how many values come before each word of them.
+  void MarkDefined() {
+    const size_t words = (definitions_.size() + kWordBits - 1) / kWordBits;
+    is_defined_.assign(words, 0);
+    parquet::internal::ValidityBitmapInputOutput bitmap{
+        .values_read_upper_bound = slots_,
+        .valid_bits = reinterpret_cast<uint8_t*>(is_defined_.data())};
+    parquet::internal::LevelInfo levels;
+    levels.def_level = max_definition_;
+    parquet::internal::DefLevelsToBitmap(definitions_.data(), slots_, levels, &bitmap);
+    values_before_.resize(words);
+    values_.count = 0;
+    for (size_t word = 0; word < words; ++word) {
+      values_before_[word] = static_cast<uint32_t>(values_.count);
+      values_.count += std::popcount(is_defined_[word]);
+    }
+  }
+
   /// Turns picks of slots into picks of values, and marks the slots that are null.
   void PassOverNulls(ValuePicks& picks) {
-    const int16_t* definitions = definitions_.data();
-    const int16_t defined = max_definition_;
     const auto last_value = static_cast<uint32_t>(values_.count - 1);
-    value_indices_.resize(definitions_.size());
-    uint32_t* value_of = value_indices_.data();
-    uint32_t values_before = 0;
-    for (size_t slot = 0; slot < definitions_.size(); ++slot) {
-      value_of[slot] = std::min(values_before, last_value);
-      values_before += definitions[slot] == defined ? 1 : 0;
-    }
-    const uint32_t* slots = picks.indices;
-    const uint32_t base = picks.base;
-    picks.validity = MakeBitmap(picks.length, [=](size_t i) {
-      const size_t slot = slots != nullptr ? slots[i] - base : i;
-      value_of[i] = value_of[slot];
-      return definitions[slot] == defined;
-    });
-    picks.indices = value_of;
+    value_indices_.resize(picks.length);
+    picks.validity = MakeBitmap(
+        picks.length, [=, slots = picks.indices, base = picks.base, is_defined = is_defined_.data(),
+                       before = values_before_.data(), indices = value_indices_.data()](size_t i) {
+          const size_t slot = slots != nullptr ? slots[i] - base : i;
+          const uint64_t word = is_defined[slot / kWordBits];
+          const uint64_t bit = uint64_t{1} << (slot % kWordBits);
+          indices[i] = std::min(
+              before[slot / kWordBits] + static_cast<uint32_t>(std::popcount(word & (bit - 1))),
+              last_value);
+          return (word & bit) != 0;
+        });
+    picks.indices = value_indices_.data();
     picks.base = 0;
   }
 
+  static constexpr size_t kWordBits = 64;
+
   std::unique_ptr<parquet::PageReader> reader_;
   std::unique_ptr<ValuePicker> picker_;
+  Lifetime lifetime_;
   int16_t max_definition_;
   int16_t max_repetition_;
   int64_t most_slots_;
@@ -152,6 +173,8 @@ class Pages {
   parquet::LevelDecoder levels_;
   std::vector<int16_t> definitions_;
   std::vector<int16_t> repetitions_;
+  std::vector<uint64_t> is_defined_;
+  std::vector<uint32_t> values_before_;
   std::vector<uint32_t> value_indices_;
 };
 
@@ -285,7 +308,8 @@ class ListStream : public ColumnStream {
 }  // namespace
 
 std::unique_ptr<ColumnStream> ReadPages(parquet::RowGroupReader& row_group,
-                                        const parquet::arrow::SchemaField& field, Rows rows) {
+                                        const parquet::arrow::SchemaField& field, Rows rows,
+                                        Lifetime lifetime) {
   const arrow::Type::type id = field.field->type()->id();
   const bool is_list = id == arrow::Type::LIST || id == arrow::Type::LARGE_LIST ||
                        id == arrow::Type::FIXED_SIZE_LIST;
@@ -294,7 +318,7 @@ std::unique_ptr<ColumnStream> ReadPages(parquet::RowGroupReader& row_group,
   auto picker = ValuePicker::Make(*row_group.metadata()->schema()->Column(leaf.column_index),
                                   PlainType(leaf.field->type()));
   if (!picker) return nullptr;
-  Pages pages(row_group, leaf.column_index, std::move(picker));
+  Pages pages(row_group, leaf.column_index, std::move(picker), lifetime);
   if (!is_list) return std::make_unique<FlatStream>(std::move(pages), rows);
   return std::make_unique<ListStream>(std::move(pages), field.level_info.def_level, rows);
 }

@@ -15,6 +15,7 @@ namespace featurewell {
 /// Handles numbers, times, booleans and strings, and lists of those; null for other columns.
 /// The stream throws ParquetException on damage.
 std::unique_ptr<ColumnStream> ReadPages(parquet::RowGroupReader& row_group,
-                                        const parquet::arrow::SchemaField& field, Rows rows);
+                                        const parquet::arrow::SchemaField& field, Rows rows,
+                                        Lifetime lifetime);
 
 }  // namespace featurewell

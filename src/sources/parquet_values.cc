@@ -22,7 +22,7 @@ using parquet::Encoding;
 template <typename ValueAt>
 ArrayPtr MakeStrings(const TypePtr& type, const ValuePicks& picks, const ValueAt& value_at) {
   const uint8_t* validity = picks.validity ? picks.validity->data() : nullptr;
-  const FlatArray<int32_t> offsets(picks.length + 1);
+  const FlatArray<int32_t> offsets(picks.length + 1, picks.lifetime);
   int64_t size = 0;
   offsets[0] = 0;
   for (size_t i = 0; i < picks.length; ++i) {
@@ -33,7 +33,7 @@ ArrayPtr MakeStrings(const TypePtr& type, const ValuePicks& picks, const ValueAt
   if (size > std::numeric_limits<int32_t>::max()) {
     throw parquet::ParquetException("one page holds over 2 GiB of text; write smaller pages");
   }
-  const FlatArray<uint8_t> bytes(static_cast<size_t>(size));
+  const FlatArray<uint8_t> bytes(static_cast<size_t>(size), picks.lifetime);
   for (size_t i = 0; i < picks.length; ++i) {
     CopyBytes(bytes.data() + offsets[i], value_at(i).ptr,
               static_cast<size_t>(offsets[i + 1] - offsets[i]));
@@ -111,7 +111,7 @@ class TypedPicker : public ValuePicker {
       return values.bytes.data();
     }
     if (!decoder_ || decoder_->encoding() != values.encoding) {
-      decoder_ = parquet::MakeTypedDecoder<Physical>(values.encoding, column_);
+      decoder_ = parquet::MakeTypedDecoder<Physical>(values.encoding, column_, ScratchPool());
     }
     decoder_->SetData(values.count, values.bytes.data(), static_cast<int>(values.bytes.size()));
     if (scratch.size() < size) scratch.resize(size);
@@ -121,7 +121,8 @@ class TypedPicker : public ValuePicker {
 
   const uint32_t* DecodeCodes(const EncodedValues& values, int needed) {
     // Codes are stored alike for every type, and this decoder never needs the dictionary itself.
-    if (!code_decoder_) code_decoder_ = parquet::MakeDictDecoder<parquet::Int32Type>();
+    if (!code_decoder_)
+      code_decoder_ = parquet::MakeDictDecoder<parquet::Int32Type>(nullptr, ScratchPool());
     code_decoder_->SetData(values.count, values.bytes.data(),
                            static_cast<int>(values.bytes.size()));
     const auto count = static_cast<size_t>(needed);
@@ -139,23 +140,24 @@ class TypedPicker : public ValuePicker {
     if constexpr (kIsBytes) {
       return MakeStrings(type_, picks, value_at);
     } else {
-      return arrow::MakeArray(
-          arrow::ArrayData::Make(type_, static_cast<int64_t>(picks.length),
-                                 {picks.validity, Flatten(picks.length, value_at)}));
+      return arrow::MakeArray(arrow::ArrayData::Make(
+          type_, static_cast<int64_t>(picks.length),
+          {picks.validity, Flatten(picks.length, picks.lifetime, value_at)}));
     }
   }
 
   template <typename ValueAt>
-  std::shared_ptr<arrow::Buffer> Flatten(size_t length, const ValueAt& value_at) const {
+  std::shared_ptr<arrow::Buffer> Flatten(size_t length, Lifetime lifetime,
+                                         const ValueAt& value_at) const {
     if constexpr (kIsBool) {
       return MakeBitmap(length, value_at);
     } else if constexpr (std::is_same_v<Value, parquet::Int96>) {
       const TimeUnit unit = static_cast<const arrow::TimestampType&>(*type_).unit();
-      const FlatArray<int64_t> ticks(length);
+      const FlatArray<int64_t> ticks(length, lifetime);
       for (size_t i = 0; i < length; ++i) ticks[i] = TicksOf(value_at(i), unit);
       return ticks.buffer();
     } else {
-      const FlatArray<Value> flat(length);
+      const FlatArray<Value> flat(length, lifetime);
       Value* __restrict out = flat.data();
       for (size_t i = 0; i < length; ++i) out[i] = value_at(i);
       return flat.buffer();

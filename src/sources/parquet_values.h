@@ -8,6 +8,7 @@
 #include <parquet/schema.h>
 
 #include "model/arrays.h"
+#include "runtime/flat_array.h"
 
 namespace featurewell {
 
@@ -25,6 +26,7 @@ struct ValuePicks {
   const uint32_t* indices = nullptr;  ///< Null to take the first `length` values.
   uint32_t base = 0;
   std::shared_ptr<arrow::Buffer> validity;  ///< Null if every slot is valid.
+  Lifetime lifetime = Lifetime::kBrief;
 };
 
 /// Turns the pages of one column chunk into Arrow arrays, copying only the picked values.

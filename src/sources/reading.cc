@@ -98,7 +98,7 @@ Status ConsumeRows(const Dataset& dataset, std::span<const PartRows> selection,
       const auto pieces = Conformed(dataset, part, wanted[c], std::move(streams[c]));
       ARROW_RETURN_NOT_OK(consume(task.chosen, task.first_column + c, *pieces));
     }
-    return execution.Advance(dataset.PartRows(part) * std::ssize(wanted) / std::ssize(columns));
+    return execution.Advance(dataset.PartRows(part) * std::ssize(wanted));
   });
 }
 
@@ -123,7 +123,7 @@ Result<std::vector<WantedColumn>> AllColumns(const Dataset& dataset, Execution& 
   std::vector<WantedColumn> columns;
   for (const std::string& name : dataset.ColumnNames()) {
     ARROW_ASSIGN_OR_RAISE(const ColumnInfo info, dataset.Describe(name, execution));
-    columns.push_back({name, info.type});
+    columns.push_back({name, info.type, Lifetime::kLong});
   }
   return columns;
 }

@@ -20,7 +20,7 @@ struct PartRows {
 };
 
 /// Calls `consume` once for each chosen part and column, in parallel, with its rows as pieces of
-/// the wanted type. Counts each part's rows as work done.
+/// the wanted type. Counts a part's rows as work done for each column.
 using Consumer = std::function<Status(size_t chosen, size_t column, ColumnStream& pieces)>;
 Status ConsumeRows(const Dataset& dataset, std::span<const PartRows> selection,
                    std::span<const WantedColumn> columns, const Consumer& consume,
