@@ -84,4 +84,5 @@ class Catalog:
 
 
 def has_tags(definition: JsonObject, tags: Tags) -> bool:
-    return (tags or {}).items() <= definition.get("tags", {}).items()
+    own: dict[str, str] = definition.get("tags", {})
+    return (tags or {}).items() <= own.items()

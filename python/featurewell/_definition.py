@@ -52,7 +52,7 @@ def pick(json: JsonObject, *keys: str) -> JsonObject:
 
 
 def list_of(items: Iterable[T] | None, kind: type | tuple[type, ...], what: str) -> list[T]:
-    """`items` as a list, refusing a lone string, which would otherwise be taken letter by letter."""
+    """`items` as a list, refusing a lone string, which would be taken letter by letter."""
     kinds = " or ".join(k.__name__ for k in (kind if isinstance(kind, tuple) else (kind,)))
     if items is not None and (isinstance(items, str) or not isinstance(items, Iterable)):
         raise DefinitionError(f"{what} must be a list of {kinds}. Put {items!r} in brackets.")

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
+import pyarrow as pa
+
 from ._catalog import Catalog
 from ._definition import JsonObject, list_of
 from ._engine import core, encode
@@ -156,7 +158,7 @@ class FeatureStore(Catalog):
     ) -> Revision:
         listed = [objects] if isinstance(objects, DECLARED_TYPES) else objects
         definitions: defaultdict[str, list[JsonObject]] = defaultdict(list)
-        tables = {}
+        tables: dict[str, pa.Table] = {}
         for item in list_of(listed, DECLARED_TYPES, "What is applied"):
             if isinstance(item, FeatureView):
                 definitions[Entity._KIND] += [entity._to_json() for entity in item._entities]

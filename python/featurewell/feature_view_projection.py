@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FeatureViewProjection:
-    """One use of a view: ``users[["age"]].with_name("buyer").with_join_key_map({"id": "buyer"})``."""
+    """One use of a view: ``users[["age"]].with_name("buyer").with_join_key_map({"id": "b"})``."""
 
     name: str
     name_alias: str | None = None

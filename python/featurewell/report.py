@@ -80,4 +80,5 @@ class Report:
 
     @staticmethod
     def _from_json(json: JsonObject) -> "Report":
-        return Report(**json | {"views": tuple(ViewReport(**view) for view in json["views"])})
+        views = tuple(ViewReport(**view) for view in json["views"])
+        return Report(json["labels"], json["chunks"], json["seconds"], views)

@@ -52,7 +52,7 @@ class RetrievalJob:
         return pa.concat_tables(tables or [self._job.no_rows()])
 
     def to_df(self) -> "pd.DataFrame":
-        """As pandas. An integer or boolean feature with nulls gets a nullable type such as Int64."""
+        """As pandas. Integer and boolean features with nulls get nullable types such as Int64."""
         import pandas as pd
 
         table = self.to_arrow()
@@ -100,7 +100,7 @@ class RetrievalJob:
         if partition is not None and (not partition or None in partition.values()):
             raise ArgumentError(f"partition is {partition!r}. Give each column's name and value.")
         destination = {
-            "path": str(Path(path).absolute()),
+            "path": str(Path(path).expanduser().absolute()),
             "partition": [[name, str(value)] for name, value in (partition or {}).items()],
             "format": file_format or "",
             "overwrite": bool(partition if overwrite is None else overwrite),

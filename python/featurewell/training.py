@@ -130,7 +130,9 @@ def make_job(
         request["end_us"] = _microseconds(datetime.now(UTC) if end is None else end)
     elif isinstance(labels, str | os.PathLike):
         path = os.fspath(labels)
-        request["labels"] = {"path": path if "://" in path else str(Path(path).absolute())}
+        request["labels"] = {
+            "path": path if "://" in path else str(Path(path).expanduser().absolute())
+        }
     else:
         request["labels"] = {"name": "the labels", "table": "labels"}
         tables = tables | {"labels": _frames.to_table(labels, "The labels")}

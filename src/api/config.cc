@@ -64,7 +64,7 @@ Result<std::string> ExpandVariables(const std::string& text) {
 
 Result<Json> ScalarToJson(const YAML::Node& node) {
   if (const bool is_quoted = node.Tag() == "!"; !is_quoted) {
-    const Json typed = Json::parse(node.Scalar(), nullptr, /*allow_exceptions=*/false);
+    Json typed = Json::parse(node.Scalar(), nullptr, /*allow_exceptions=*/false);
     if (typed.is_boolean() || typed.is_number_integer()) return typed;
   }
   ARROW_ASSIGN_OR_RAISE(const std::string text, ExpandVariables(node.Scalar()));

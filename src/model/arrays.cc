@@ -9,6 +9,13 @@
 #include <arrow/scalar.h>
 
 namespace featurewell {
+namespace {
+
+std::shared_ptr<arrow::Field> PlainField(const std::shared_ptr<arrow::Field>& field) {
+  return field->WithType(PlainType(field->type()));
+}
+
+}  // namespace
 
 TypePtr PlainType(const TypePtr& type) {
   switch (type->id()) {
@@ -20,6 +27,22 @@ TypePtr PlainType(const TypePtr& type) {
       return arrow::large_utf8();
     case arrow::Type::BINARY_VIEW:
       return arrow::large_binary();
+    case arrow::Type::LIST:
+      return arrow::list(PlainField(type->field(0)));
+    case arrow::Type::LARGE_LIST:
+      return arrow::large_list(PlainField(type->field(0)));
+    case arrow::Type::FIXED_SIZE_LIST:
+      return arrow::fixed_size_list(
+          PlainField(type->field(0)),
+          static_cast<const arrow::FixedSizeListType&>(*type).list_size());
+    case arrow::Type::MAP:
+      return std::make_shared<arrow::MapType>(
+          PlainField(type->field(0)), static_cast<const arrow::MapType&>(*type).keys_sorted());
+    case arrow::Type::STRUCT: {
+      arrow::FieldVector members = type->fields();
+      std::ranges::transform(members, members.begin(), PlainField);
+      return arrow::struct_(members);
+    }
     default:
       return type;
   }
@@ -29,20 +52,18 @@ Result<ArrayPtr> Decode(const ArrayPtr& array) {
   switch (array->type_id()) {
     case arrow::Type::DICTIONARY: {
       const auto& encoded = static_cast<const arrow::DictionaryArray&>(*array);
-      ARROW_ASSIGN_OR_RAISE(auto values,
-                            arrow::compute::Take(*encoded.dictionary(), *encoded.indices()));
-      return Decode(values);
+      ARROW_ASSIGN_OR_RAISE(auto entries, Decode(encoded.dictionary()));
+      return arrow::compute::Take(*entries, *encoded.indices());
     }
     case arrow::Type::RUN_END_ENCODED: {
       ARROW_RETURN_NOT_OK(arrow::compute::Initialize());
       ARROW_ASSIGN_OR_RAISE(auto values, arrow::compute::RunEndDecode(array));
       return Decode(values.make_array());
     }
-    case arrow::Type::STRING_VIEW:
-    case arrow::Type::BINARY_VIEW:
-      return arrow::compute::Cast(*array, PlainType(array->type()));
-    default:
-      return array;
+    default: {
+      const TypePtr plain = PlainType(array->type());
+      return plain->Equals(*array->type()) ? array : arrow::compute::Cast(*array, plain);
+    }
   }
 }
 

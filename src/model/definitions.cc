@@ -35,7 +35,7 @@ Status RequireDistinct(const std::vector<std::string>& names, std::string_view w
 
 template <typename Check>
 Status About(std::string_view kind, std::string_view name, const Check& check) {
-  const Status status = check();
+  Status status = check();
   if (status.ok()) return status;
   return InContext(status, ErrorKind::kDefinition, Concat(kind, " ", Quote(name)));
 }

@@ -37,8 +37,10 @@ constexpr Stamp Greater(const Stamp& one, const Stamp& other) {
   const auto times = [](const Stamp& stamp) {
     return (Times{stamp.event_time} << 64U) | stamp.created_time;
   };
-  const bool is_other = ((times(one) < times(other)) |
-                         ((times(one) == times(other)) & (one.sequence < other.sequence))) != 0;
+  const unsigned is_newer = times(one) < times(other) ? 1 : 0;
+  const unsigned is_tied = times(one) == times(other) ? 1 : 0;
+  const unsigned is_later = one.sequence < other.sequence ? 1 : 0;
+  const bool is_other = (is_newer | (is_tied & is_later)) != 0;
   return {Choose(is_other, other.event_time, one.event_time),
           Choose(is_other, other.created_time, one.created_time),
           Choose(is_other, other.sequence, one.sequence)};

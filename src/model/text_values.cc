@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <optional>
+#include <regex>
 #include <string_view>
 
 #include <arrow/compute/cast.h>
@@ -20,7 +21,8 @@ constexpr unsigned kBool = 1U << 2U;
 constexpr unsigned kDate = 1U << 3U;
 constexpr unsigned kMicrosecondTime = 1U << 4U;
 constexpr unsigned kNanosecondTime = 1U << 5U;
-constexpr unsigned kAny = (1U << 6U) - 1;
+constexpr unsigned kDisplayedNumber = 1U << 6U;
+constexpr unsigned kAny = (1U << 7U) - 1;
 
 template <typename Number>
 std::optional<Number> ParseNumber(std::string_view text) {
@@ -51,21 +53,30 @@ std::optional<bool> ParseBool(std::string_view text) {
   return parsed ? std::optional(value) : std::nullopt;
 }
 
+/// "1,234.5", "1 234,5", "(7.75)" and the like.
+bool IsDisplayedNumber(std::string_view text) {
+  constexpr size_t kLongest = 40;
+  static const std::regex pattern(
+      R"((\(|-|\xE2\x88\x92)?(\d{1,3}(([,.' ]|\xC2\xA0|\xE2\x80\xAF)\d{3})+|0|[1-9]\d*)([.,]\d+)?[)-]?)");
+  return text.size() < kLongest && std::regex_match(text.begin(), text.end(), pattern);
+}
+
 unsigned CandidatesFor(std::string_view text, const TimeFormat& iso) {
-  constexpr int64_t kLargestExactFloat = int64_t{1} << 53;
+  constexpr int64_t kLargestExactFloat = 1ULL << 53U;
   const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
   const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
   const bool is_padded = digits.size() > 1 && digits[0] == '0' && is_digit(digits[1]);
   if (!digits.empty() && std::ranges::all_of(digits, is_digit)) {
     const auto value = ParseNumber<int64_t>(text);
     if (!value || is_padded) return 0;
-    return *value >= -kLargestExactFloat && *value <= kLargestExactFloat ? kInteger | kFloat
-                                                                         : kInteger;
+    return *value >= -kLargestExactFloat && *value <= kLargestExactFloat
+               ? kInteger | kFloat | kDisplayedNumber
+               : kInteger;
   }
-  if (!is_padded && !text.starts_with('+') && ParseFloat(text)) return kFloat;
+  if (!is_padded && !text.starts_with('+') && ParseFloat(text)) return kFloat | kDisplayedNumber;
   if (ParseBool(text)) return kBool;
   const std::optional<Nanos> time = iso.Parse(text);
-  if (!time) return 0;
+  if (!time) return IsDisplayedNumber(text) ? kDisplayedNumber : 0;
   return (text.size() == std::string_view("2026-01-15").size() ? kDate : 0U) |
          (*time % kNanosPerMicro == 0 ? kMicrosecondTime : 0U) |
          (FitsInt64(*time) ? kNanosecondTime : 0U);
@@ -93,13 +104,16 @@ void TextTypeGuess::Observe(const arrow::Array& strings) {
       const std::string_view text = Trim(texts.GetView(row));
       if (IsMissingMark(text)) continue;
       saw_value_ = true;
-      ruled_out_ |= kAny & ~CandidatesFor(text, iso);
+      const unsigned candidates = CandidatesFor(text, iso);
+      ruled_out_ |= kAny & ~candidates;
+      if (candidates == kDisplayedNumber) displayed_number_ = text;
     }
   });
 }
 
 void TextTypeGuess::Merge(const TextTypeGuess& other) {
   ruled_out_ |= other.ruled_out_;
+  if (displayed_number_.empty()) displayed_number_ = other.displayed_number_;
   saw_text_ = saw_text_ || other.saw_text_;
   saw_value_ = saw_value_ || other.saw_value_;
 }
@@ -114,6 +128,10 @@ TypePtr TextTypeGuess::type() const {
   if (fits(kMicrosecondTime)) return arrow::timestamp(TimeUnit::MICRO, "UTC");
   if (fits(kNanosecondTime)) return arrow::timestamp(TimeUnit::NANO, "UTC");
   return arrow::utf8();
+}
+
+std::string TextTypeGuess::DisplayedNumber() const {
+  return (ruled_out_ & kDisplayedNumber) == 0 ? displayed_number_ : "";
 }
 
 Result<ArrayPtr> ParseText(const ArrayPtr& strings, const TypePtr& type) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "model/arrays.h"
 
 namespace featurewell {
@@ -15,7 +17,11 @@ class TextTypeGuess {
   /// Null, int64, float64, bool, date32, a UTC timestamp or, failing those, string.
   TypePtr type() const;
 
+  /// If every value is a number, but some only as a spreadsheet shows it ("1.234,5"): one of those.
+  std::string DisplayedNumber() const;
+
  private:
+  std::string displayed_number_;
   unsigned ruled_out_ = 0;
   bool saw_text_ = false;
   bool saw_value_ = false;

@@ -20,7 +20,7 @@ inline constexpr int64_t kNanosPerSecond = 1'000'000'000;
 inline constexpr int64_t kSecondsPerDay = 86'400;
 
 /// Longer than the distance between any two times.
-inline constexpr Nanos kForever = Nanos{1} << 100;
+inline constexpr Nanos kForever = Nanos{1ULL << 50U} * (1ULL << 50U);
 
 constexpr int64_t NanosPerTick(TimeUnit unit) {
   switch (unit) {

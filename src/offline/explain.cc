@@ -25,6 +25,7 @@ std::string Describe(const Dataset& dataset) {
 
 std::string DescribeKeys(const BoundLookup& lookup) {
   std::vector<std::string> keys;
+  keys.reserve(lookup.keys.size());
   for (const BoundKey& key : lookup.keys)
     keys.push_back(key.source.name + " = labels." + key.label_column);
   return keys.empty() ? "none" : JoinStrings(keys, " and ");

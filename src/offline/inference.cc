@@ -29,6 +29,12 @@ Status InferFeatures(FeatureView& view, SourceOpener& opener) {
     if (name.empty() || name.starts_with("__") || std::ranges::count(structural, name) > 0)
       continue;
     ARROW_ASSIGN_OR_RAISE(const ColumnInfo info, dataset->Describe(name, opener.execution()));
+    if (!info.displayed_number.empty()) {
+      return Error(
+          ErrorKind::kData, "the column ", Quote(name), " of ", Quote(dataset->name()),
+          " has numbers written like ", Quote(info.displayed_number),
+          ". Save them like '-1234.5' or, if they are text, declare the feature as String.");
+    }
     view.features.push_back({{.name = name}, InferDType(info.type), /*inferred=*/true});
   }
   if (!view.features.empty()) return Status::OK();

@@ -28,7 +28,7 @@ Result<std::unique_ptr<LabelIndex>> LabelIndex::Build(std::span<const KeyColumn>
   auto index = std::make_unique<LabelIndex>();
   index->times_ = &times;
   const FlatArray<uint32_t> groups(times.rows());
-  index->groups_.emplace(keys, groups);
+  index->groups_ = std::make_unique<KeyGroups>(keys, groups);
   const FlatArray<uint32_t> counts = index->CountGroups(groups);
   const FlatArray<uint32_t> names = index->NameGroups(counts);
 
@@ -142,8 +142,8 @@ void LabelIndex::SortPartition(size_t partition, uint32_t begin,
   }
   // What is left is out of order only within small buckets: one pass of insertion settles it.
   const auto is_misplaced = [&](size_t at) {
-    return (static_cast<int>(labels[at].bucket == labels[at - 1].bucket) &
-            static_cast<int>(labels[at].tick < labels[at - 1].tick)) != 0;
+    return (static_cast<unsigned>(labels[at].bucket == labels[at - 1].bucket) &
+            static_cast<unsigned>(labels[at].tick < labels[at - 1].tick)) != 0;
   };
   for (size_t next = 1; next < labels.size(); ++next) {
     for (size_t at = next; at > 0 && is_misplaced(at); --at) std::swap(labels[at], labels[at - 1]);

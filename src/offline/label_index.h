@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -24,7 +23,7 @@ namespace featurewell {
 /// busy its key. Consecutive buckets form partitions, each small enough to be worked on in cache.
 class LabelIndex {
  public:
-  static constexpr int64_t kMostLabels = int64_t{1} << 26;
+  static constexpr int64_t kMostLabels = 1U << 26U;
   static constexpr unsigned kMostPartitionBits = 18;
   static constexpr uint32_t kNoPosition = std::numeric_limits<uint32_t>::max();
 
@@ -96,7 +95,7 @@ class LabelIndex {
   void MarkKeyEnds(std::span<const uint32_t> counts);
 
   const LabelTimes* times_ = nullptr;
-  std::optional<KeyGroups> groups_;
+  std::unique_ptr<KeyGroups> groups_;
   size_t size_ = 0;
   unsigned partition_bits_ = 0;
   /// Each bucket's first position, above a bit that says that its key has no label in a later one.

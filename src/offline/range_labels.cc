@@ -50,6 +50,7 @@ class KeyCollector {
       ARROW_ASSIGN_OR_RAISE(grouper_, compute::Grouper::Make(types));
     }
     std::vector<WantedColumn> wanted;
+    wanted.reserve(lookup.keys.size() + 1);
     for (const KeyBinding& key : lookup.keys) wanted.push_back({key.source.name});
     if (time) wanted.push_back({time->name});
     execution.BeginStage("Finding keys", dataset->rows());

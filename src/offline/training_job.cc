@@ -19,7 +19,7 @@ std::vector<std::vector<size_t>> GroupByKeys(const std::vector<BoundLookup>& loo
   std::vector<std::vector<size_t>> sets;
   sets.reserve(by_keys.size());
   for (auto& [keys, members] : by_keys) sets.push_back(std::move(members));
-  std::ranges::stable_sort(sets, std::greater(), [&](const std::vector<size_t>& members) {
+  std::ranges::sort(sets, std::greater(), [&](const std::vector<size_t>& members) {
     int64_t rows = 0;
     for (const size_t member : members) rows += lookups[member].dataset->rows();
     return rows;
@@ -71,8 +71,8 @@ Status LayOutColumns(TrainingJob& job, bool include_event_timestamps) {
 Result<int64_t> ChunkRows(const TrainingJob& job) {
   constexpr int64_t kFewestRows = 1024;
   // Per label: an index with its key tables, a lookup's slots and claims, and its list of winners.
-  constexpr int64_t kIndexBytes = 64;
-  constexpr int64_t kContestBytes = 48;
+  constexpr int64_t kIndexBytes = 48;
+  constexpr int64_t kContestBytes = 40;
   constexpr int64_t kWinnerBytes = 8;
   if (job.labels.dataset->rows() <= kFewestRows) return kFewestRows;
 
@@ -80,20 +80,23 @@ Result<int64_t> ChunkRows(const TrainingJob& job) {
                         EstimateRowBytes(*job.labels.dataset, job.labels.columns));
   int64_t feature_bytes = 0;
   for (const BoundLookup& lookup : job.lookups) {
-    ARROW_ASSIGN_OR_RAISE(const int64_t bytes,
-                          InView(lookup.name, EstimateRowBytes(*lookup.dataset, lookup.features)));
-    feature_bytes += bytes;
+    for (const WantedColumn& feature : lookup.features) {
+      ARROW_ASSIGN_OR_RAISE(const int64_t bytes,
+                            InView(lookup.name, EstimateRowBytes(*lookup.dataset, {&feature, 1})));
+      // All but numbers are held twice for a while: as the winners' values and as the result.
+      feature_bytes += arrow::is_primitive(feature.type->id()) ? bytes : 2 * bytes;
+    }
   }
   const auto views = static_cast<int64_t>(job.lookups.size());
   const int64_t threads = job.resources.threads;
   const int64_t matching =
       (std::min(threads, static_cast<int64_t>(job.key_sets.size())) * kIndexBytes) +
       (std::min(threads, views) * kContestBytes);
-  // Features are held twice for a while: as the winners' values and as the result.
+  // The key tables hold another copy of some label columns.
   const int64_t row_bytes =
-      label_bytes + (views * kWinnerBytes) + std::max(matching, 2 * feature_bytes);
-  // The rest is for staged text, readers' buffers, and the chunk that the caller still holds.
-  const int64_t budget = job.resources.memory_limit / 2;
+      label_bytes + (views * kWinnerBytes) + std::max(matching + label_bytes, feature_bytes);
+  // The rest is for staged text and the buffers of readers and writers.
+  const int64_t budget = job.resources.memory_limit / 3 * 2;
   return std::clamp(budget / row_bytes, kFewestRows, LabelIndex::kMostLabels);
 }
 

@@ -112,6 +112,7 @@ Result<std::vector<Json>> Registry::Get(const Kind& kind,
     if (!found.contains(name)) {
       ARROW_ASSIGN_OR_RAISE(const auto all, List(kind));
       std::vector<std::string> known;
+      known.reserve(all.size());
       for (const Json& definition : all) known.push_back(definition.value("name", ""));
       return NotFound(kind, name, known);
     }

@@ -69,7 +69,7 @@ class HeapPool : public arrow::ProxyMemoryPool {
     auto room = static_cast<size_t>(size + alignment);
     *out = static_cast<uint8_t*>(
         std::align(static_cast<size_t>(alignment), static_cast<size_t>(size), start, room));
-    std::memcpy(*out - sizeof(uint8_t*), &block, sizeof(uint8_t*));
+    std::memcpy(*out - sizeof(uint8_t*), static_cast<void*>(&block), sizeof(uint8_t*));
     return arrow::Status::OK();
   }
 
@@ -84,7 +84,7 @@ class HeapPool : public arrow::ProxyMemoryPool {
 
   void Free(uint8_t* buffer, int64_t /*size*/, int64_t /*alignment*/) override {
     uint8_t* block = nullptr;
-    std::memcpy(&block, buffer - sizeof(uint8_t*), sizeof(uint8_t*));
+    std::memcpy(static_cast<void*>(&block), buffer - sizeof(uint8_t*), sizeof(uint8_t*));
     delete[] block;
   }
 };

@@ -23,7 +23,10 @@ Result<ArrayPtr> TakeRows(const ArrayPtr& piece, std::span<const uint32_t> rows,
   if (rows.back() - rows.front() + 1 == count) return piece->Slice(rows.front() - first, count);
   const FlatArray<uint32_t> indices(rows.size());
   std::ranges::transform(rows, indices.begin(), [&](uint32_t row) { return row - first; });
-  return arrow::compute::Take(*piece, arrow::UInt32Array(count, indices.buffer()));
+  // Arrow cannot take from views or runs. A dictionary is cheaper to decode afterwards.
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr values,
+                        piece->type_id() == arrow::Type::DICTIONARY ? piece : Decode(piece));
+  return arrow::compute::Take(*values, arrow::UInt32Array(count, indices.buffer()));
 }
 
 }  // namespace

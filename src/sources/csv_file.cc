@@ -7,6 +7,7 @@
 #include <arrow/csv/reader.h>
 #include <arrow/io/memory.h>
 #include <arrow/table.h>
+#include <arrow/util/string.h>
 #include <arrow/util/utf8.h>
 
 #include "sources/formats.h"
@@ -27,6 +28,15 @@ char DelimiterOf(std::string_view text) {
   }
   return std::ranges::max(std::string_view(",;\t|"), {},
                           [&](char delimiter) { return std::ranges::count(unquoted, delimiter); });
+}
+
+/// Whether the header has a space after every separator, as the rows then do.
+bool IsSpaced(std::string_view text, char delimiter) {
+  const auto names =
+      arrow::internal::SplitString(text.substr(0, text.find_first_of("\r\n")), delimiter);
+  return names.size() > 1 && std::all_of(names.begin() + 1, names.end(), [](std::string_view name) {
+           return name.starts_with(' ');
+         });
 }
 
 Result<std::vector<std::string>> ReadHeader(TextBlocks& blocks, const csv::ParseOptions& options) {
@@ -89,6 +99,8 @@ Result<DataFilePtr> OpenCsv(const StoredFile& file, Staging& staging) {
 
   csv::ParseOptions options;
   options.delimiter = DelimiterOf(blocks.Peek());
+  if (IsSpaced(blocks.Peek(), options.delimiter))
+    options.delimiter_string = {options.delimiter, ' '};
   options.newlines_in_values = true;
   arrow::util::InitializeUTF8();
   ARROW_ASSIGN_OR_RAISE(const auto names, ReadHeader(blocks, options));

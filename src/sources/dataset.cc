@@ -48,19 +48,18 @@ Status Unreadable(const Status& reason, std::string_view file) {
   return InContext(explained, ErrorKind::kSourceUnreadable, Concat("Cannot read ", Quote(file)));
 }
 
-Result<std::shared_ptr<Dataset>> Dataset::Make(std::string name, std::vector<File> files,
+Result<std::shared_ptr<Dataset>> Dataset::Make(std::string name, const std::vector<File>& files,
                                                const StringMap& field_mapping) {
   auto dataset = std::make_shared<Dataset>();
   dataset->name_ = std::move(name);
-  for (File& file : files) {
-    const std::string file_name = file.name;
-    const Status added = dataset->Add(std::move(file), field_mapping);
-    if (!added.ok()) return Unreadable(added, file_name);
+  for (const File& file : files) {
+    const Status added = dataset->Add(file, field_mapping);
+    if (!added.ok()) return Unreadable(added, file.name);
   }
   return dataset;
 }
 
-Status Dataset::Add(File file, const StringMap& field_mapping) {
+Status Dataset::Add(const File& file, const StringMap& field_mapping) {
   const auto mapped = [&](const std::string& name) {
     const auto found = field_mapping.find(name);
     return found == field_mapping.end() ? name : found->second;
@@ -134,10 +133,10 @@ Result<ColumnInfo> Dataset::Describe(const std::string& column, Execution& execu
     lock.lock();
     guessed_types_[column] = type;
   }
-  return ColumnInfo{guessed_types_[column], true};
+  return guessed_types_[column];
 }
 
-Result<TypePtr> Dataset::GuessType(const std::string& column, Execution& execution) const {
+Result<ColumnInfo> Dataset::GuessType(const std::string& column, Execution& execution) const {
   std::vector<TextTypeGuess> guesses(parts_.size());
   ARROW_RETURN_NOT_OK(execution.ParallelFor(parts_.size(), [&](size_t part) -> Status {
     if (const ArrayPtr only_value = Bounds(part, column)) {
@@ -151,7 +150,7 @@ Result<TypePtr> Dataset::GuessType(const std::string& column, Execution& executi
   }));
   TextTypeGuess all;
   for (const TextTypeGuess& guess : guesses) all.Merge(guess);
-  return all.type();
+  return ColumnInfo{all.type(), /*is_untyped=*/true, all.DisplayedNumber()};
 }
 
 ArrayPtr Dataset::Bounds(size_t part, const std::string& column) const {

@@ -22,6 +22,7 @@ struct ColumnInfo {
   /// Stored as bare text, in CSV or a folder's name, so that `type` is only what the values
   /// suggest.
   bool is_untyped = false;
+  std::string displayed_number;  ///< See `TextTypeGuess::DisplayedNumber`.
 };
 
 /// A column to read, and the type that the reader is going to make of it, if it knows.
@@ -42,7 +43,7 @@ class Dataset {
     std::map<std::string, std::optional<std::string>> partition;
   };
 
-  static Result<std::shared_ptr<Dataset>> Make(std::string name, std::vector<File> files,
+  static Result<std::shared_ptr<Dataset>> Make(std::string name, const std::vector<File>& files,
                                                const StringMap& field_mapping);
 
   const std::string& name() const { return name_; }
@@ -91,8 +92,8 @@ class Dataset {
     int64_t rows;
   };
 
-  Status Add(File file, const StringMap& field_mapping);
-  Result<TypePtr> GuessType(const std::string& column, Execution& execution) const;
+  Status Add(const File& file, const StringMap& field_mapping);
+  Result<ColumnInfo> GuessType(const std::string& column, Execution& execution) const;
 
   std::string name_;
   std::vector<MappedFile> files_;
@@ -102,7 +103,7 @@ class Dataset {
   std::set<std::string> untyped_columns_;  ///< In at least one file.
 
   mutable std::mutex mutex_;
-  mutable std::map<std::string, TypePtr> guessed_types_;
+  mutable std::map<std::string, ColumnInfo> guessed_types_;
 };
 
 using DatasetPtr = std::shared_ptr<const Dataset>;

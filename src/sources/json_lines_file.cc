@@ -46,7 +46,8 @@ Result<std::shared_ptr<arrow::Table>> Read(const BufferPtr& block, const TypePtr
   // Arrow counts rows from the start of the block, which would mislead.
   const std::string& reason = table.status().message();
   return Error(ErrorKind::kSourceUnreadable, reason.substr(0, reason.rfind(" in row ")),
-               ". Each line must be one JSON object, and each field must keep one type.");
+               ". Each line must be one JSON object, with NaN and Infinity in quotes, and each "
+               "field must keep one type.");
 }
 
 void CollectHugeFloats(const arrow::ArrayData& data, std::set<double>& found) {

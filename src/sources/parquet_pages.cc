@@ -209,7 +209,8 @@ class ListStream : public ColumnStream {
       : pages_(std::move(pages)), element_level_(element_level), cursor_(rows) {}
 
   Result<ArrayPtr> Next() override {
-    while (has_page_ || (has_page_ = pages_.Next())) {
+    while (has_page_ || pages_.Next()) {
+      has_page_ = true;
       if (pages_.repetitions().front() == 0 && (!offsets_.empty() || cursor_.is_done())) break;
       AddPage();
       has_page_ = false;

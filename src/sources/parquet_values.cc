@@ -46,7 +46,7 @@ ArrayPtr MakeStrings(const TypePtr& type, const ValuePicks& picks, const ValueAt
 /// Arrow's own reader lets an INT96 time that is out of range wrap around.
 int64_t TicksOf(const parquet::Int96& time, TimeUnit unit) {
   uint64_t nanos_of_day = 0;
-  std::memcpy(&nanos_of_day, &time.value[0], sizeof(nanos_of_day));
+  std::memcpy(&nanos_of_day, time.value.data(), sizeof(nanos_of_day));
   const int64_t days = int64_t{time.value[2]} - parquet::kJulianToUnixEpochDays;
   const Nanos instant = ToNanos(days * kSecondsPerDay, TimeUnit::SECOND) + nanos_of_day;
   const Nanos ticks = instant / NanosPerTick(unit);

@@ -14,7 +14,7 @@ Result<DatasetPtr> SourceOpener::Open(const Source& source) {
   if (!dataset) {
     ARROW_ASSIGN_OR_RAISE(auto files, OpenFiles(source));
     const std::string& name = source.path.empty() ? source.name : source.path;
-    ARROW_ASSIGN_OR_RAISE(dataset, Dataset::Make(name, std::move(files), source.field_mapping));
+    ARROW_ASSIGN_OR_RAISE(dataset, Dataset::Make(name, files, source.field_mapping));
   }
   return dataset;
 }

@@ -17,7 +17,7 @@
 namespace featurewell {
 namespace {
 
-constexpr int64_t kMostBytesInMemory = int64_t{128} << 20;
+constexpr int64_t kMostBytesInMemory = 128U << 20U;
 
 class StagedFile : public DataFile {
  public:

@@ -10,8 +10,8 @@
 namespace featurewell {
 namespace {
 
-constexpr int64_t kBlockBytes = int64_t{1} << 20;
-constexpr int64_t kLongestRowBytes = int64_t{64} << 20;
+constexpr int64_t kBlockBytes = 1U << 20U;
+constexpr int64_t kLongestRowBytes = 64U << 20U;
 
 }  // namespace
 

@@ -45,6 +45,7 @@ from .context import Repository, echo_json, json_option, parse_pairs
 @click.pass_obj
 def train(
     repository: Repository,
+    /,
     labels: str | None,
     features: tuple[str, ...],
     service: str | None,

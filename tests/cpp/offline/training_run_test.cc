@@ -62,7 +62,7 @@ class Scenario {
  private:
   std::mt19937_64 random_;
   int64_t key_count_ = OneOf({1, 50, 30'000});
-  int64_t key_step_ = OneOf({1, int64_t{1} << 33});
+  int64_t key_step_ = OneOf({1, 10'000'000'019});
   int64_t has_hot_key_ = Below(2);
   int64_t time_span_ = OneOf({5, 20'000, 1'000'000'000});
   int64_t has_created_ = Below(2);

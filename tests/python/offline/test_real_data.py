@@ -24,7 +24,8 @@ def test_the_flights_training_set_equals_duckdbs():
     ]
     theirs = connection.sql(
         f"""
-        SELECT l.* EXCLUDE (position), {", ".join(weather)}, manufacturer, p.year AS year_built, seats
+        SELECT l.* EXCLUDE (position), {", ".join(weather)},
+            manufacturer, p.year AS year_built, seats
         FROM labels l
         ASOF LEFT JOIN read_csv($weather, nullstr = 'NA', sample_size = -1) w
             ON l.origin = w.origin AND l.event_timestamp >= w.time_hour + INTERVAL 1 HOUR
@@ -58,9 +59,11 @@ def test_retail_with_float_keys_nulls_and_ties_equals_duckdb(shared_data):
         """
         WITH last_of_ties AS (
             FROM read_parquet($path, file_row_number = true)
-            QUALIFY file_row_number = max(file_row_number) OVER (PARTITION BY CustomerID, InvoiceDate)
+            QUALIFY file_row_number =
+                max(file_row_number) OVER (PARTITION BY CustomerID, InvoiceDate)
         )
-        SELECT CASE WHEN h.InvoiceDate >= l.InvoiceDate - INTERVAL 720 HOURS THEN StockCode END AS StockCode
+        SELECT CASE WHEN h.InvoiceDate >= l.InvoiceDate - INTERVAL 720 HOURS
+            THEN StockCode END AS StockCode
         FROM labels l ASOF LEFT JOIN last_of_ties h
             ON l.CustomerID = h.CustomerID AND l.InvoiceDate > h.InvoiceDate
         ORDER BY position

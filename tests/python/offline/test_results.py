@@ -178,11 +178,11 @@ def test_a_column_named_like_the_partition_must_hold_its_value(job, tmp_path):
 
 
 def test_outputs_that_cannot_be_written_say_why(job, tmp_path):
-    with pytest.raises(errors.ArgumentError, match="Parquet or Arrow, not as '.csv'"):
+    with pytest.raises(errors.ArgumentError, match=r"Parquet or Arrow, not as '.csv'"):
         job.write(tmp_path / "out.csv")
     with pytest.raises(errors.OutputError, match="not a file"):
         job.write(tmp_path, overwrite=True)
-    with pytest.raises(errors.OutputError, match="Cannot write.*Not a directory"):
+    with pytest.raises(errors.OutputError, match=r"Cannot write.*Not a directory"):
         job.write(save("", tmp_path / "file") / "out.parquet")
 
 
@@ -229,10 +229,34 @@ def test_ctrl_c_stops_the_engine_and_leaves_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_labels_and_history_larger_than_the_memory_limit_stay_within_it(tmp_path):
+    rows = 3_000_000
+    keys = np.random.default_rng(0).permutation(rows)
+    times = pa.array(keys, pa.timestamp("ms"))
+    save(pa.table({"k": keys, "ts": times, "v": keys, "w": keys * 0.5}), tmp_path / "h.parquet")
+    save(pa.table({"k": keys[::-1], "event_timestamp": times[::-1]}), tmp_path / "labels.parquet")
+    script = (
+        "import os, re; os.chdir(sys.argv[1])\n"
+        "def peak(): return int(re.findall(r'VmHWM:\\s+(\\d+)', open('/proc/self/status').read())[0])\n"
+        "before = peak()\n"
+        "join('labels.parquet', [view('h.parquet')], memory_limit='40MB', threads=2)"
+        ".write('out.arrow')\n"
+        "print(peak() - before)"
+    )
+
+    added_kilobytes = int(run_script(script, tmp_path).communicate(timeout=120)[0])
+
+    result = pyarrow.feather.read_table(tmp_path / "out.arrow")
+    assert result["v"].equals(pa.chunked_array([keys[::-1]]))
+    # The result is 96 MB. Beyond the limit come only the pages of code that first run now.
+    assert added_kilobytes < 60_000
+
+
 def test_the_engine_works_in_a_forked_child():
     script = (
         "import os; first = join(asked, [history]).to_arrow()\n"
-        "if (child := os.fork()) == 0: os._exit(not join(asked, [history]).to_arrow().equals(first))\n"
+        "if (child := os.fork()) == 0:\n"
+        "    os._exit(not join(asked, [history]).to_arrow().equals(first))\n"
         "print('status', os.waitpid(child, 0)[1])"
     )
 

@@ -94,7 +94,7 @@ def test_an_unnamed_time_column_is_found_rather_than_taken_for_static(time):
 
 
 def test_several_candidate_time_columns_are_an_error():
-    with pytest.raises(errors.DefinitionError, match="'a', 'b'. Set timestamp_field"):
+    with pytest.raises(errors.DefinitionError, match=r"'a', 'b'. Set timestamp_field"):
         join(labels((1, at(1))), [view(table("k a b", (1, at(1), at(2))), timestamp_field=None)])
     with pytest.raises(errors.EntityTimestampInferenceException, match="'a', 'b'"):
         join(table("k a b", (1, at(1), at(2))), [view(HISTORY)])
@@ -150,7 +150,7 @@ def test_times_stored_as_numbers_or_text(stored, spelling):
 
 @pytest.mark.parametrize("stored", [1767229200, "20260101", 1.5])
 def test_numeric_and_compact_times_need_a_format(stored):
-    with pytest.raises(errors.FeaturewellError, match="Time column 'ts'.*Set timestamp_format"):
+    with pytest.raises(errors.FeaturewellError, match=r"Time column 'ts'.*Set timestamp_format"):
         join(labels((1, at(1))), [view(table("k ts v", (1, stored, "a")))])
 
 
@@ -185,7 +185,7 @@ def test_features_follow_the_order_asked_for(store):
 
 def test_two_columns_of_one_name_suggest_full_feature_names():
     with pytest.raises(
-        errors.FeatureNameCollisionError, match="'a:v' and 'b:v'.*full_feature_names"
+        errors.FeatureNameCollisionError, match=r"'a:v' and 'b:v'.*full_feature_names"
     ):
         join(labels((1, at(1))), [view(HISTORY, name="a"), view(HISTORY, name="b")])
     with pytest.raises(errors.FeatureNameCollisionError, match="the labels and 'view:v'"):

@@ -67,6 +67,24 @@ def test_inferred_features_keep_their_type_and_values(stored, in_file, store, tm
     assert result.equals(stored.take(pa.array([2, None, 0, 1, 2])))
 
 
+@pytest.mark.parametrize(
+    "stored",
+    [
+        pa.array(["a" * 20, "b", None], pa.string_view()),
+        pa.DictionaryArray.from_arrays([1, 0, 1], pa.array(["a", "b"], pa.string_view())),
+        pc.run_end_encode(pa.array([1, 1, 2])),
+        pa.array([{"a": "x"}, None, {"a": "y"}], pa.struct({"a": pa.string_view()})),
+        pa.array([["x"], [], ["y", None]], pa.large_list(pa.string_view())),
+        pa.array([["x"], None, ["y"]], pa.list_(pa.dictionary(pa.int8(), pa.string()))),
+    ],
+    ids=lambda stored: str(stored.type),
+)
+def test_encoded_features_come_out_plain(stored):
+    found = values(labels((2, at(1)), (9, at(1)), (0, at(1))), view(history_of(stored)))
+
+    assert found == [stored[2].as_py(), None, stored[0].as_py()]
+
+
 def test_nan_payloads_and_negative_zero_keep_their_bits(tmp_path):
     bits = [0x7FF8_0000_DEAD_BEEF, 1 << 63]
     floats = pa.array(np.array(bits, np.uint64).view(np.float64))

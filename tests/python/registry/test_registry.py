@@ -116,7 +116,7 @@ def test_a_failed_apply_changes_nothing(store, path):
     store.apply(view(path))
     broken = FeatureService(name="model", features=[view(path)[["vv"]]])
 
-    with pytest.raises(errors.FeatureNotFoundException, match="'model'.*'vv'. Did you mean 'v'"):
+    with pytest.raises(errors.FeatureNotFoundException, match=r"'model'.*'vv'. Did you mean 'v'"):
         store.apply([Entity(name="new"), view(path, ttl=DAY), broken])
 
     assert [entity.name for entity in store.list_entities()] == ["k"]
@@ -128,7 +128,7 @@ def test_what_is_in_use_cannot_be_deleted_or_changed_alone(store, path):
     one = FeatureView(name="one", entities=[Entity(name="k")], source=source)
     store.apply([one, FeatureService(name="model", features=[one])])
 
-    with pytest.raises(errors.FeatureViewNotFoundException, match="'model'.*uses.*'one'"):
+    with pytest.raises(errors.FeatureViewNotFoundException, match=r"'model'.*uses.*'one'"):
         store.delete_feature_view("one")
     with pytest.raises(errors.DefinitionError, match="'one' uses the entity 'k'"):
         store.apply([], [Entity(name="k")], partial=False)
@@ -221,7 +221,7 @@ def test_a_newer_or_damaged_registry_is_refused_by_name(store):
         connection.execute("PRAGMA user_version = 99")
 
     for attempt in (store.list_entities, store.teardown):
-        with pytest.raises(errors.RegistryError, match="format version 99.*Upgrade"):
+        with pytest.raises(errors.RegistryError, match=r"format version 99.*Upgrade"):
             attempt()
 
     save("junk" * 100, next(store.repo_path.rglob("registry.sqlite")))

@@ -1,5 +1,6 @@
 """Finding files, and reading many as one."""
 
+import polars as pl
 import pyarrow as pa
 import pyarrow.feather
 import pytest
@@ -66,6 +67,17 @@ def test_files_may_differ_in_format_width_unit_and_columns(tmp_path):
     assert result.select([2, 3]).to_pydict() == {"v": [7, 2**40, 9], "w": [None, "new", None]}
 
 
+def test_arrow_files_as_polars_writes_them(tmp_path):
+    history = pl.from_arrow(table("k ts v", *((k, at(1), k * 20) for k in "abc")))
+    history.with_columns(pl.col("k").cast(pl.Categorical)).write_ipc(tmp_path / "h.arrow")
+    pl.from_arrow(labels(("c", at(1)), ("a", at(1)))).write_ipc(tmp_path / "labels.arrow")
+
+    job = join(tmp_path / "labels.arrow", [view(tmp_path / "h.arrow")])
+
+    assert job.to_df()["v"].tolist() == ["c" * 20, "a" * 20]
+    assert job.write(tmp_path / "out.parquet") == 2
+
+
 def test_an_arrow_stream_file(tmp_path):
     history = row("a").set_column(2, "v", pa.array(["a"]).dictionary_encode())
     with pa.ipc.new_stream(str(tmp_path / "h.arrows"), history.schema) as writer:
@@ -92,9 +104,9 @@ def test_a_file_without_the_key_is_named(tmp_path):
 
 
 def test_a_missing_column_gets_a_suggestion(tmp_path):
-    with pytest.raises(errors.SchemaError, match="has no column 'tss'. Did you mean 'ts'"):
+    with pytest.raises(errors.SchemaError, match=r"has no column 'tss'. Did you mean 'ts'"):
         join(ASKED, [view(row(1), timestamp_field="tss")])
-    with pytest.raises(errors.FeastEntityDFMissingColumnsError, match="no column 'k'.*'K'"):
+    with pytest.raises(errors.FeastEntityDFMissingColumnsError, match=r"no column 'k'.*'K'"):
         join(ASKED.rename_columns({"k": "K"}), [view(row(1))])
 
 

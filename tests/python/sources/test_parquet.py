@@ -94,7 +94,7 @@ def test_chosen_rows_equal_those_that_arrow_reads(writer, null_share, tmp_path):
 def test_columns_that_cannot_be_null(tmp_path):
     element = pa.field("element", pa.float32(), nullable=False)
     history = table("k ts v", (1, at(0), [1.0, 2.0]), (2, at(0), []))
-    fields = [*history.schema][:2] + [pa.field("v", pa.list_(element))]
+    fields = [*[*history.schema][:2], pa.field("v", pa.list_(element))]
     path = save(
         history.cast(pa.schema(f.with_nullable(False) for f in fields)), tmp_path / "h.parquet"
     )
@@ -112,7 +112,7 @@ def test_int96_times_never_wrap_around(tmp_path):
         writer.add_key_value_metadata({"org.apache.spark.version": "4.0.0"})
 
     assert values(labels((1, at(1))), view(tmp_path / "spark.parquet")) == ["now"]
-    with pytest.raises(errors.SourceError, match="9999-12-31.*out of range"):
+    with pytest.raises(errors.SourceError, match=r"9999-12-31.*out of range"):
         values(labels((1, at(1))), view(save(history, tmp_path / "other.parquet", **options)))
 
 

@@ -31,7 +31,8 @@ def csv_column(tmp_path, cells, **options):
         "\n" + CLEAN.replace("\n", "\n\n  \n"),
         CLEAN.replace(",", ";"),
         CLEAN.replace(",", "\t"),
-        CLEAN.replace("k,ts,v", '"k", ts , v'),
+        CLEAN.replace(",", ", ").replace(" a", ' "a"'),
+        CLEAN.replace("k,ts,v", '"k",ts , v'),
         "," + CLEAN.replace("\n", "\n0,", 2),
     ],
 )
@@ -56,6 +57,7 @@ def test_compressed_text(tmp_path):
         (["2026-01-01", "2026-01-01 02:00+01:00"], pa.timestamp("us", "UTC"), [at(0), at(1)]),
         (["NA", "EU", "", '""'], pa.string(), ["NA", "EU", None, ""]),
         (["007", "8"], pa.string(), ["007", "8"]),
+        (["10.0.0.1", "192.168.100.200"], pa.string(), ["10.0.0.1", "192.168.100.200"]),
         (["+15550100"], pa.string(), ["+15550100"]),
         (["12345678901234567890"], pa.string(), ["12345678901234567890"]),
         (["9007199254740993", "0.5"], pa.string(), ["9007199254740993", "0.5"]),
@@ -66,6 +68,12 @@ def test_a_csv_column_gets_the_type_that_loses_nothing(tmp_path, cells, dtype, e
     column = csv_column(tmp_path, cells)
 
     assert (column.type, column.to_pylist()) == (dtype, expected)
+
+
+@pytest.mark.parametrize("cell", ['"1234,5"', '"1,234.5"', "1\xa0234", "(7.75)", "\u22127", "7-"])
+def test_numbers_as_a_spreadsheet_shows_them_do_not_pass_for_text(tmp_path, cell):
+    with pytest.raises(errors.DataError, match=r"'v' .* has numbers written like"):
+        csv_column(tmp_path, ["3", cell])
 
 
 def test_nan_in_csv_is_not_null(tmp_path):
@@ -114,7 +122,8 @@ def test_the_last_row_of_a_long_file_still_decides_types(tmp_path, suffix, memor
 
 def test_json_lines_keep_nesting_order_and_absent_fields(tmp_path):
     text = (
-        '\ufeff{"k": 1, "tags": [], "ts": "2026-01-01", "home": {"n": 1, "since": "2020-01-01"}}\r\n\r\n'
+        '\ufeff{"k": 1, "tags": [], "ts": "2026-01-01", '
+        '"home": {"n": 1, "since": "2020-01-01"}}\r\n\r\n'
         '{"k": 2, "tags": ["2026-01-01"], "ts": "2026-01-01", "extra": true}'
     )
 

@@ -26,7 +26,7 @@ class FileSource(DataSource):
         **options: Unpack[SourceOptions],
     ) -> None:
         super().__init__(**options)
-        self.path = os.fspath(path)
+        self.path = os.path.expanduser(path)  # noqa: PTH111  (Path would turn "s3://" into "s3:/")
         self.name = self.name or self.path
         self.file_format = file_format
 
