@@ -47,11 +47,12 @@ check-install: wheel
 
 # The C++ tests under sanitizers; SANITIZE=thread for races.
 SANITIZE ?= address,undefined
+SANITIZED = build/sanitize-$(shell echo $(SANITIZE) | tr , -)
 sanitize: .venv/installed
-	cmake -S . -B build/$(SANITIZE) -G Ninja -DFEATUREWELL_TESTS=ON -DFEATUREWELL_SANITIZE=$(SANITIZE) \
+	cmake -S . -B $(SANITIZED) -G Ninja -DFEATUREWELL_TESTS=ON -DFEATUREWELL_SANITIZE=$(SANITIZE) \
 		-DPython_EXECUTABLE=$(abspath $(BIN)/python) -Dnanobind_DIR=$$($(BIN)/python -m nanobind --cmake_dir)
-	cmake --build build/$(SANITIZE) --target engine_tests
-	ARROW_DEFAULT_MEMORY_POOL=system build/$(SANITIZE)/tests/cpp/engine_tests --gtest_brief=1
+	cmake --build $(SANITIZED) --target engine_tests
+	ARROW_DEFAULT_MEMORY_POOL=system $(SANITIZED)/tests/cpp/engine_tests --gtest_brief=1
 
 build: .venv/installed
 	@echo "Building featurewell. The first build takes a few minutes."

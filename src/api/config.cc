@@ -71,16 +71,18 @@ Result<Json> ScalarToJson(const YAML::Node& node) {
   return Json(text);
 }
 
-/// Aliases can make a small file endless or enormous, so the values are counted down.
-Result<Json> NodeToJson(const YAML::Node& node, int& values_left) {
-  if (--values_left < 0)
-    return Invalid("it has over 2,000 values. Look for an alias that repeats itself.");
+/// Aliases can make a small file endless or enormous, so depth and values are counted down.
+Result<Json> NodeToJson(const YAML::Node& node, int depth_left, int& values_left) {
+  if (depth_left < 0 || --values_left < 0) {
+    return Invalid(
+        "it has over 32 levels or 10,000 values. Look for an alias that repeats itself.");
+  }
   if (node.IsScalar()) return ScalarToJson(node);
   if (node.IsNull()) return Json();
   Json json = node.IsMap() ? Json::object() : Json::array();
   for (const auto& item : node) {
-    ARROW_ASSIGN_OR_RAISE(Json value,
-                          NodeToJson(node.IsMap() ? item.second : YAML::Node(item), values_left));
+    ARROW_ASSIGN_OR_RAISE(Json value, NodeToJson(node.IsMap() ? item.second : YAML::Node(item),
+                                                 depth_left - 1, values_left));
     if (!node.IsMap()) {
       json.push_back(std::move(value));
     } else if (!json.emplace(item.first.Scalar(), std::move(value)).second) {
@@ -176,9 +178,10 @@ Result<Json> ReadSettings(const std::filesystem::path& file) {
                    ". Go to a feature repository, name one with repo_path or -c, or make one with "
                    "`featurewell init`.");
   }
-  int values_left = 2'000;
-  return InContext(Catching([&] { return NodeToJson(YAML::LoadFile(file), values_left); }),
-                   ErrorKind::kConfig, file.string());
+  int values_left = 10'000;
+  return InContext(
+      Catching([&] { return NodeToJson(YAML::LoadFile(file), /*depth_left=*/32, values_left); }),
+      ErrorKind::kConfig, file.string());
 }
 
 }  // namespace featurewell

@@ -46,12 +46,21 @@ const Claim* ScatterWords(const Piece& piece, Word* out, const ValueAt& value_at
   });
 }
 
-/// Bits go to a byte each, since two threads cannot write to one byte.
-const Claim* ScatterBits(const Piece& piece, size_t buffer, bool invert, uint8_t* out) {
-  const uint8_t* bits = piece.values->data()->buffers[buffer]->data();
+// Bits go to a byte each, since two threads cannot write to one byte.
+
+const Claim* ScatterFlags(const Piece& piece, uint8_t* out) {
+  const uint8_t* bits = piece.values->data()->buffers[1]->data();
   const auto offset = static_cast<size_t>(piece.values->offset());
-  return ScatterWords(
-      piece, out, [=](size_t i) { return arrow::bit_util::GetBit(bits, offset + i) != invert; });
+  return ScatterWords(piece, out,
+                      [=](size_t i) { return arrow::bit_util::GetBit(bits, offset + i); });
+}
+
+void MarkNulls(const Piece& piece, uint8_t* is_null) {
+  const uint8_t* validity = piece.values->null_bitmap_data();
+  const auto offset = static_cast<size_t>(piece.values->offset());
+  ForEachClaim(piece, [=](uint32_t label, size_t i, uint32_t /*soon*/) {
+    if (!arrow::bit_util::GetBit(validity, offset + i)) is_null[label] = 1;
+  });
 }
 
 BufferPtr PackBits(std::span<const uint8_t> bytes) {
@@ -193,10 +202,9 @@ class ColumnScatter {
     if (piece.values->null_count() > 0 && piece.values->null_bitmap()) {
       std::call_once(has_nulls_,
                      [&] { is_null_ = FlatArray<uint8_t>(winners_->label_rows, Fill::kZeros); });
-      ScatterBits(piece, 0, /*invert=*/true, is_null_.data());
+      MarkNulls(piece, is_null_.data());
     }
-    if (type_->id() == arrow::Type::BOOL)
-      return ScatterBits(piece, 1, /*invert=*/false, words_.data());
+    if (type_->id() == arrow::Type::BOOL) return ScatterFlags(piece, words_.data());
     if (width_ == 1) return AddWords<uint8_t>(piece);
     if (width_ == 2) return AddWords<uint16_t>(piece);
     if (width_ == 4) return AddWords<uint32_t>(piece);
