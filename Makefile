@@ -55,11 +55,12 @@ sanitize: .venv/installed
 	ARROW_DEFAULT_MEMORY_POOL=system $(SANITIZED)/tests/cpp/engine_tests --gtest_brief=1
 
 build: .venv/installed
-	@echo "Building featurewell. The first build takes a few minutes."
+	@test -d $(BUILD) || echo "Building featurewell for the first time. This takes a few minutes."
 	@$(BIN)/pip install --quiet --no-build-isolation --editable . \
 		-Cbuild-dir=$(BUILD) -Ccmake.define.FEATUREWELL_TESTS=ON
 
 .venv/installed: pyproject.toml | system-packages
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Set PYTHON to 3.11 or later.")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --upgrade pip
 	$(BIN)/pip install --quiet --group dev
