@@ -23,8 +23,9 @@ struct Job {
 
 Tables ImportTables(const nb::dict& tables) {
   Tables imported;
-  for (const auto [name, table] : tables)
+  for (const auto [name, table] : tables) {
     imported[nb::cast<std::string>(name)] = ImportTable(table);
+  }
   return imported;
 }
 

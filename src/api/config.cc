@@ -135,8 +135,9 @@ Status CheckStore(const Json& settings, const char* name, std::string_view usual
 
 Result<std::string> ProjectOf(const Json& settings) {
   ARROW_ASSIGN_OR_RAISE(std::string project, TextOf(settings, "project", ""));
-  if (project.empty())
+  if (project.empty()) {
     return Invalid("the project has no name. Add a line such as 'project: my_project'.");
+  }
   static const std::regex pattern("[A-Za-z0-9][A-Za-z0-9_-]{0,199}");
   if (std::regex_match(project, pattern)) return project;
   return Invalid("the project is named ", Quote(project),

@@ -18,8 +18,9 @@ namespace featurewell {
 namespace {
 
 std::string CurrentAuthor() {
-  if (const char* named = std::getenv("FEATUREWELL_USER"); named != nullptr && *named != '\0')
+  if (const char* named = std::getenv("FEATUREWELL_USER"); named != nullptr && *named != '\0') {
     return named;
+  }
   passwd entry{};
   passwd* found = nullptr;
   std::array<char, 4096> strings{};
@@ -40,8 +41,9 @@ Status Complete(Definitions& definitions, bool check_sources, SourceOpener& open
     return !source.is_named() && !paths.insert(source.path).second;
   });
   for (Source& source : definitions.data_sources) ARROW_RETURN_NOT_OK(InferSource(source, opener));
-  for (const FeatureService& service : definitions.feature_services)
+  for (const FeatureService& service : definitions.feature_services) {
     ARROW_RETURN_NOT_OK(Validate(service));
+  }
   return Status::OK();
 }
 
@@ -106,9 +108,10 @@ Result<Revision> FeatureStore::Teardown() const {
   const std::filesystem::path copies = Locations({}).table_folder;
   std::error_code error;
   std::filesystem::remove_all(copies, error);
-  if (error)
+  if (error) {
     return Error(ErrorKind::kOutput, "Cannot remove ", Quote(copies.string()), ": ",
                  error.message(), ".");
+  }
   return revision;
 }
 
@@ -142,8 +145,9 @@ Status FeatureStore::SaveDataset(SavedDataset dataset, TrainingRun& run, bool ov
     const Lookup& lookup = plan.lookups[output.lookup];
     dataset.features.push_back(lookup.name + ":" + lookup.features[output.feature].name);
     for (const KeyBinding& join_key : lookup.keys) {
-      if (std::ranges::count(dataset.join_keys, join_key.label_column) == 0)
+      if (std::ranges::count(dataset.join_keys, join_key.label_column) == 0) {
         dataset.join_keys.push_back(join_key.label_column);
+      }
     }
   }
   const Destination destination{.path = config_.repo_folder / dataset.path, .overwrite = overwrite};

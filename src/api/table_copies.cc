@@ -54,8 +54,9 @@ Status NameTablesByContent(Definitions& definitions, Tables& tables) {
     tables[new_names[name]] = table;
   }
   const auto rename = [&](Source& source) {
-    if (const auto found = new_names.find(source.table); found != new_names.end())
+    if (const auto found = new_names.find(source.table); found != new_names.end()) {
       source.table = found->second;
+    }
   };
   for (Source& source : definitions.data_sources) rename(source);
   for (FeatureView& view : definitions.feature_views) rename(view.source);

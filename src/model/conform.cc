@@ -93,8 +93,9 @@ Result<ArrayPtr> MidnightsAsDates(const ArrayPtr& array) {
   const int64_t ticks_per_day = kSecondsPerDay * (kNanosPerSecond / NanosPerTick(unit));
   ARROW_ASSIGN_OR_RAISE(auto in_utc, array->View(arrow::timestamp(unit)));
   for (const std::optional<int64_t> tick : static_cast<const arrow::TimestampArray&>(*in_utc)) {
-    if (tick && *tick % ticks_per_day != 0)
+    if (tick && *tick % ticks_per_day != 0) {
       return DoesNotFit(FormatInstant(ToNanos(*tick, unit)), *arrow::date32());
+    }
   }
   return Cast(*in_utc, arrow::date32());
 }
@@ -159,8 +160,9 @@ Result<ArrayPtr> Conform(const ArrayPtr& array, const TypePtr& type) {
 bool CanConform(const TypePtr& from, const TypePtr& to) {
   const TypePtr plain = PlainType(from);
   if (plain->id() == Type::NA || plain->Equals(*to)) return true;
-  if (IsList(*plain) && IsList(*to))
+  if (IsList(*plain) && IsList(*to)) {
     return CanConform(plain->field(0)->type(), to->field(0)->type());
+  }
   if (arrow::is_numeric(plain->id()) && to->id() == Type::TIMESTAMP) return true;
   return arrow::is_nested(plain->id()) == arrow::is_nested(to->id()) &&
          arrow::compute::CanCast(*plain, *to);

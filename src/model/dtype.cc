@@ -139,8 +139,9 @@ TypePtr ResolveType(const DType& dtype, const TypePtr& stored) {
     return arrow::struct_(members);
   }
   const ScalarType* scalar = FindScalar(dtype.name);
-  if (scalar == nullptr || (scalar->keeps_stored_type && IsStoredAs(*scalar, type->id())))
+  if (scalar == nullptr || (scalar->keeps_stored_type && IsStoredAs(*scalar, type->id()))) {
     return type;
+  }
   // Feast's convention: a number declared as a timestamp counts seconds.
   if (scalar->canonical->id() == Type::TIMESTAMP && arrow::is_numeric(type->id())) {
     return arrow::timestamp(TimeUnit::SECOND, "UTC");

@@ -162,8 +162,9 @@ Status TimeFormat::Validate() const {
 }
 
 std::string TimeFormat::Cure() const {
-  if (!spelling_.empty())
+  if (!spelling_.empty()) {
     return Concat("It must have the timestamp_format ", Quote(spelling_), ".");
+  }
   return "Set timestamp_format to 's', 'ms', 'us' or 'ns' for numbers since 1970, or to a "
          "strptime pattern such as '%Y%m%d'.";
 }
@@ -233,8 +234,9 @@ Result<ArrayPtr> TimeFormat::ReadText(const arrow::Array& strings, TimeUnit unit
         const std::optional<Nanos> time = Parse(text);
         if (!time) return Error(ErrorKind::kData, Quote(text), " is not a time. ", Cure());
         const Nanos tick = *time / nanos_per_tick;
-        if (tick * nanos_per_tick != *time || !FitsInt64(tick))
+        if (tick * nanos_per_tick != *time || !FitsInt64(tick)) {
           return OutOfRange(Quote(text), unit);
+        }
         previous_text = text;
         return previous_tick = static_cast<int64_t>(tick);
       });

@@ -124,8 +124,9 @@ Status BindTimes(const FeatureView& view, const TrainingOptions& options, BoundL
                               view.match == Match::kBefore ? 1 : 0);
   if (!bound.event_time) bound.lag = -kForever;
   if (available_at) bound.arrivals.push_back(*available_at);
-  if (options.filter_by_created_timestamp && bound.created_time)
+  if (options.filter_by_created_timestamp && bound.created_time) {
     bound.arrivals.push_back(*bound.created_time);
+  }
   return Status::OK();
 }
 
@@ -198,8 +199,9 @@ Result<std::optional<TimeColumn>> BindTime(const Source& source, const std::stri
   auto column = TimeColumn::Resolve(dataset, name, TimeFormat(source.timestamp_format), execution);
   if (!column.ok() && name != source.timestamp_field) {
     // A format is often there for a partition such as dt=20260115, beside ordinary ISO times.
-    if (auto iso = TimeColumn::Resolve(dataset, name, TimeFormat(), execution); iso.ok())
+    if (auto iso = TimeColumn::Resolve(dataset, name, TimeFormat(), execution); iso.ok()) {
       column = iso;
+    }
   }
   ARROW_RETURN_NOT_OK(column);
   return std::optional(*std::move(column));

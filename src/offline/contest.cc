@@ -71,8 +71,9 @@ void Contest::Bidder::BidWith(const BidBatch& batch) {
       bid[kCreatedTime] = batch.created_times[i];
       bid[kVisibleFrom] = static_cast<uint64_t>(batch.visible_from[i]);
     }
-    if (used + kWords == kOutboxWords) [[unlikely]]
+    if (used + kWords == kOutboxWords) [[unlikely]] {
       Deliver(partition);
+    }
   }
 }
 

@@ -26,8 +26,9 @@ std::string Describe(const Dataset& dataset) {
 std::string DescribeKeys(const BoundLookup& lookup) {
   std::vector<std::string> keys;
   keys.reserve(lookup.keys.size());
-  for (const BoundKey& key : lookup.keys)
+  for (const BoundKey& key : lookup.keys) {
     keys.push_back(key.source.name + " = labels." + key.label_column);
+  }
   return keys.empty() ? "none" : JoinStrings(keys, " and ");
 }
 

@@ -26,8 +26,9 @@ Status InferFeatures(FeatureView& view, SourceOpener& opener) {
   view.features.clear();
   for (const std::string& name : dataset->ColumnNames()) {
     // Two underscores mark what a tool added, such as the index that pandas saves.
-    if (name.empty() || name.starts_with("__") || std::ranges::count(structural, name) > 0)
+    if (name.empty() || name.starts_with("__") || std::ranges::count(structural, name) > 0) {
       continue;
+    }
     ARROW_ASSIGN_OR_RAISE(const ColumnInfo info, dataset->Describe(name, opener.execution()));
     if (!info.displayed_number.empty()) {
       return Error(
@@ -50,8 +51,9 @@ Status Check(FeatureView& view, SourceOpener& opener) {
   for (Field& key : view.keys) {
     ARROW_ASSIGN_OR_RAISE(const ColumnInfo info, KeyType(key, *dataset, execution));
     key.inferred = key.inferred || key.dtype.name.empty();
-    if (key.inferred)
+    if (key.inferred) {
       key.dtype = InferDType(arrow::is_floating(info.type->id()) ? arrow::int64() : info.type);
+    }
   }
   for (const auto& time :
        {source.timestamp_field, source.created_timestamp_column, source.available_at_column}) {

@@ -305,8 +305,9 @@ std::unique_ptr<KeyTable> MakeWordTable(const arrow::ArrayVector& pieces, size_t
     });
   }
   const uint64_t spread = static_cast<uint64_t>(greatest) - static_cast<uint64_t>(least);
-  if (least > greatest || spread >= kMostPlacesPerRow * rows)
+  if (least > greatest || spread >= kMostPlacesPerRow * rows) {
     return std::make_unique<HashedWordTable>();
+  }
   return std::make_unique<DenseWordTable>(least, spread + 1);
 }
 

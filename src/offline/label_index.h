@@ -70,8 +70,9 @@ class LabelIndex {
     if (count <= kSmallBucket) [[likely]] {
       // The labels past the bucket's end are ignored by counting only a leading run.
       uint32_t is_earlier = 0;
-      for (uint32_t i = 0; i < kSmallBucket; ++i)
+      for (uint32_t i = 0; i < kSmallBucket; ++i) {
         is_earlier |= static_cast<uint32_t>(ticks[i] < tick) << i;
+      }
       earlier = std::min(static_cast<uint32_t>(std::countr_one(is_earlier)), count);
     } else {
       earlier = static_cast<uint32_t>(std::lower_bound(ticks, ticks + count, tick) - ticks);

@@ -52,8 +52,9 @@ Result<Winners> MatchLabels(const BoundLookup& lookup, const LabelIndex& labels,
                   lookup.created_time || !lookup.arrivals.empty());
   Snapshots snapshots;
   ARROW_RETURN_NOT_OK(execution.ParallelFor(verdicts.size(), [&](size_t part) -> Status {
-    if (verdicts[part] != PartVerdict::kRead)
+    if (verdicts[part] != PartVerdict::kRead) {
       return execution.Advance(dataset.PartRows(part) * kScanWork);
+    }
     ARROW_ASSIGN_OR_RAISE(ScanCounts counts,
                           ScanHistory(lookup, part, labels, contest, snapshots, execution));
     counts.rows_of_label_keys += tally.parts[part].value_or(ScanCounts()).rows_of_label_keys;

@@ -34,8 +34,9 @@ bool LacksLabelKeys(const BoundLookup& lookup, size_t part, const LabelIndex& la
 
 std::optional<TimeRange> KnownTimes(const Dataset& dataset, size_t part, const TimeColumn& column) {
   const ArrayPtr bounds = dataset.Bounds(part, column.name);
-  if (!bounds || (bounds->length() > 1 && !column.format.KeepsOrder(bounds->type())))
+  if (!bounds || (bounds->length() > 1 && !column.format.KeepsOrder(bounds->type()))) {
     return std::nullopt;
+  }
   const auto times = column.Read(bounds);
   if (!times.ok() || (*times)->null_count() > 0) return std::nullopt;
   const auto& ticks = static_cast<const arrow::TimestampArray&>(**times);

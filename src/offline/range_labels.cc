@@ -135,8 +135,9 @@ Result<DatasetPtr> LabelsForRange(const Plan& plan, const TimeRange& range, Sour
   }
   ARROW_RETURN_NOT_OK(compute::Initialize());
   KeyCollector collector(range, opener);
-  for (const Lookup& lookup : plan.lookups)
+  for (const Lookup& lookup : plan.lookups) {
     ARROW_RETURN_NOT_OK(InView(lookup.name, collector.Declare(lookup)));
+  }
   for (const Lookup& lookup : plan.lookups) {
     if (!lookup.keys.empty()) ARROW_RETURN_NOT_OK(InView(lookup.name, collector.Collect(lookup)));
   }

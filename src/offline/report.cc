@@ -70,8 +70,9 @@ Result<std::string> WhyNothingMatched(const BoundLookup& lookup, const MatchTall
       tally.parts, [](const auto& counts) { return counts && counts->rows_of_label_keys > 0; });
   if (!shares_keys && !lookup.keys.empty()) return KeysDiffer(lookup, labels);
   if (lookup.match == Match::kExact) return Concat("no row has exactly its label's time.", ranges);
-  if (lookup.snapshot)
+  if (lookup.snapshot) {
     return Concat("no label's key is in the newest snapshot that it can see.", ranges);
+  }
   return Concat("each key's rows become visible only after its labels.", ranges);
 }
 

@@ -49,8 +49,9 @@ class Lister {
   void AddBlock(int64_t first_row, std::span<const Entry> entries) {
     for (size_t i = 0; i < entries.size(); ++i) {
       const int64_t row = first_row + entries[i].place;
-      if (row >= part_end_) [[unlikely]]
+      if (row >= part_end_) [[unlikely]] {
         StartPartOf(row);
+      }
       const bool is_last = i + 1 == entries.size() || entries[i + 1].place != entries[i].place;
       *claim_++ = Claim(entries[i].label_row, is_last);
       *row_ = static_cast<uint32_t>(row - part_begin_);
@@ -59,8 +60,9 @@ class Lister {
   }
 
   void FinishPart() {
-    if (part_rows_ != nullptr)
+    if (part_rows_ != nullptr) {
       winners_->parts.push_back({part_, std::span<const uint32_t>(part_rows_, row_)});
+    }
   }
 
  private:

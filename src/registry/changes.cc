@@ -107,8 +107,9 @@ void Describe(const std::string& path, const Json& before, const Json& after,
 
 Result<Kind> KindNamed(std::string_view key) {
   const auto* found = std::ranges::find(kKinds, key, &Kind::key);
-  if (found == kKinds.end())
+  if (found == kKinds.end()) {
     return Error(ErrorKind::kArgument, Quote(key), " is not a kind of definition.");
+  }
   return *found;
 }
 

@@ -13,8 +13,9 @@ template <typename Definition>
 class ByName {
  public:
   explicit ByName(const std::vector<Definition>& definitions) {
-    for (const Definition& definition : definitions)
+    for (const Definition& definition : definitions) {
       definitions_.emplace(definition.name, &definition);
+    }
   }
 
   const Definition* Find(std::string_view name) const {

@@ -20,8 +20,9 @@ std::shared_ptr<arrow::Buffer> MakeBitmap(size_t length, const IsSet& is_set) {
   for (size_t first = 0; first < length; first += kBits) {
     const size_t count = std::min(kBits, length - first);
     uint64_t word = 0;
-    for (size_t bit = 0; bit < count; ++bit)
+    for (size_t bit = 0; bit < count; ++bit) {
       word |= static_cast<uint64_t>(is_set(first + bit)) << bit;
+    }
     words[first / kBits] = word;
   }
   return words.buffer();

@@ -20,11 +20,6 @@ enum class Lifetime : uint8_t { kBrief, kLong };
 /// the TLB far less, and the system has it back the moment it is freed. Throws std::bad_alloc.
 std::shared_ptr<arrow::Buffer> AllocateFlat(size_t bytes, Fill fill, Lifetime lifetime);
 
-/// A pool for buffers that come and go with every page of a file. Arrow's default keeps tens of
-/// megabytes in reserve, and its "system" pool asks glibc for aligned blocks, which glibc fails to
-/// reuse, so the heap grows by a page for each one read.
-arrow::MemoryPool* ScratchPool();
-
 /// A fixed-size array of plain values that can become an Arrow buffer without a copy.
 template <typename T>
 class FlatArray : public std::span<T> {

@@ -99,8 +99,9 @@ Result<DataFilePtr> OpenCsv(const StoredFile& file, Staging& staging) {
 
   csv::ParseOptions options;
   options.delimiter = DelimiterOf(blocks.Peek());
-  if (IsSpaced(blocks.Peek(), options.delimiter))
+  if (IsSpaced(blocks.Peek(), options.delimiter)) {
     options.delimiter_string = {options.delimiter, ' '};
+  }
   options.newlines_in_values = true;
   arrow::util::InitializeUTF8();
   ARROW_ASSIGN_OR_RAISE(const auto names, ReadHeader(blocks, options));

@@ -113,6 +113,10 @@ Status Dataset::RequireEverywhere(const std::string& column) const {
 
 Result<ColumnInfo> Dataset::Stored(const std::string& column) const {
   const auto field = schema_.Find(column);
+  if (schema_.fields().empty()) {
+    return Error(ErrorKind::kSchema, Quote(name_),
+                 " is empty. Check that the data has been written.");
+  }
   if (!field) {
     return Error(ErrorKind::kSchema, Quote(name_), " has no column ", Quote(column), ". ",
                  Suggest(column, ColumnNames()));

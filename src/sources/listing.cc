@@ -11,7 +11,7 @@
 #include <arrow/util/io_util.h>
 #include <arrow/util/uri.h>
 
-#include "runtime/flat_array.h"
+#include "runtime/scratch_pool.h"
 
 namespace featurewell {
 namespace {

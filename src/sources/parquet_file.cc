@@ -9,6 +9,7 @@
 #include <parquet/column_reader.h>
 #include <parquet/statistics.h>
 
+#include "runtime/scratch_pool.h"
 #include "sources/column_streams.h"
 #include "sources/formats.h"
 #include "sources/parquet_pages.h"

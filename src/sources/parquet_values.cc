@@ -13,6 +13,7 @@
 
 #include "model/time.h"
 #include "runtime/array_builders.h"
+#include "runtime/scratch_pool.h"
 
 namespace featurewell {
 namespace {
@@ -121,8 +122,9 @@ class TypedPicker : public ValuePicker {
 
   const uint32_t* DecodeCodes(const EncodedValues& values, int needed) {
     // Codes are stored alike for every type, and this decoder never needs the dictionary itself.
-    if (!code_decoder_)
+    if (!code_decoder_) {
       code_decoder_ = parquet::MakeDictDecoder<parquet::Int32Type>(nullptr, ScratchPool());
+    }
     code_decoder_->SetData(values.count, values.bytes.data(),
                            static_cast<int>(values.bytes.size()));
     const auto count = static_cast<size_t>(needed);

@@ -61,8 +61,9 @@ Result<Format> FormatOf(const Destination& destination) {
 }
 
 Result<std::unique_ptr<AtomicOutput>> Begin(const Destination& destination, Format format) {
-  if (destination.partition.empty())
+  if (destination.partition.empty()) {
     return AtomicOutput::Begin(destination.path, destination.overwrite);
+  }
   std::filesystem::path folder = destination.path;
   for (const auto& [name, value] : destination.partition) {
     if (name.empty() || name.starts_with('.') || value.empty()) {

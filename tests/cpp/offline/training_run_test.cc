@@ -142,8 +142,9 @@ Numbers RowsIn(const arrow::ChunkedArray& column) {
   Numbers rows;
   for (const ArrayPtr& chunk : column.chunks()) {
     const ArrayPtr numbers = Conform(chunk, arrow::int64()).ValueOrDie();
-    for (const auto row : static_cast<const arrow::Int64Array&>(*numbers))
+    for (const auto row : static_cast<const arrow::Int64Array&>(*numbers)) {
       rows.push_back(row.value_or(-1));
+    }
   }
   return rows;
 }

@@ -95,8 +95,9 @@ TEST(ParseByteSize, ReadsDecimalAndBinaryUnits) {
   EXPECT_EQ(ParseByteSize("2GB").ValueOr(0), 2'000'000'000);
   EXPECT_EQ(ParseByteSize(" 1.5 MiB").ValueOr(0), 1'572'864);
   EXPECT_EQ(ParseByteSize("4096").ValueOr(0), 4096);
-  for (const char* text : {"", "GB", "-1GB", "2 gigs", "nan"})
+  for (const char* text : {"", "GB", "-1GB", "2 gigs", "nan"}) {
     EXPECT_FALSE(ParseByteSize(text).ok()) << text;
+  }
 }
 
 }  // namespace
