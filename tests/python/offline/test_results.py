@@ -236,8 +236,8 @@ def test_labels_and_history_larger_than_the_memory_limit_stay_within_it(tmp_path
     save(pa.table({"k": keys, "ts": times, "v": keys, "w": keys * 0.5}), tmp_path / "h.parquet")
     save(pa.table({"k": keys[::-1], "event_timestamp": times[::-1]}), tmp_path / "labels.parquet")
     script = (
-        "import os, re; os.chdir(sys.argv[1])\n"
-        "def peak(): return int(re.findall(r'VmHWM:\\s+(\\d+)', open('/proc/self/status').read())[0])\n"
+        "import os; os.chdir(sys.argv[1])\n"
+        "def peak(): return int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])\n"
         "before = peak()\n"
         "join('labels.parquet', [view('h.parquet')], memory_limit='40MB', threads=2)"
         ".write('out.arrow')\n"
