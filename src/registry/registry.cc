@@ -136,7 +136,9 @@ Result<Revision> Registry::Update(std::string_view author,
   ARROW_RETURN_NOT_OK(database.InTransaction([&]() -> Status {
     ARROW_ASSIGN_OR_RAISE(const bool is_initialised, IsInitialised(database, path_));
     if (!is_initialised) {
-      for (const std::string_view table : kTables) ARROW_RETURN_NOT_OK(database.Run(table));
+      for (const std::string_view table : kTables) {
+        ARROW_RETURN_NOT_OK(database.Run(table));
+      }
       ARROW_RETURN_NOT_OK(database.Run(Concat("PRAGMA user_version = ", kFormatVersion)));
     }
     ARROW_ASSIGN_OR_RAISE(const Rows rows, database.Query(kSelectAll, {project_}));
