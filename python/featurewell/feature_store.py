@@ -117,10 +117,9 @@ class FeatureStore(Catalog):
             self._core.get_historical_features,
             entity_df,
             as_features(features),
-            request={
-                "full_feature_names": bool(full_feature_names),
-                "filter_by_created_timestamp": bool(filter_by_created_timestamp),
-            },
+            request={},
+            full_feature_names=full_feature_names,
+            filter_by_created_timestamp=filter_by_created_timestamp,
             tables={},
             dates=(start_date, end_date),
             options=options,

@@ -79,11 +79,9 @@ def join(
         core.join,
         labels,
         wanted,
-        request={
-            "definitions": {"feature_views": [view._to_json() for view in known]},
-            "full_feature_names": bool(full_feature_names),
-            "filter_by_created_timestamp": bool(filter_by_created_timestamp),
-        },
+        request={"definitions": {"feature_views": [view._to_json() for view in known]}},
+        full_feature_names=full_feature_names,
+        filter_by_created_timestamp=filter_by_created_timestamp,
         tables={name: table for view in known for name, table in view.source._tables().items()},
         dates=(start_date, end_date),
         options=options,
@@ -114,12 +112,16 @@ def make_job(
     features: list[str | FeatureViewProjection],
     *,
     request: JsonObject,
+    full_feature_names: bool,
+    filter_by_created_timestamp: bool,
     tables: dict[str, pa.Table],
     dates: tuple[Moment | None, Moment | None],
     options: TrainingOptions,
     base_folder: Path,
 ) -> RetrievalJob:
     request = request | _options_json(options)
+    request["full_feature_names"] = bool(full_feature_names)
+    request["filter_by_created_timestamp"] = bool(filter_by_created_timestamp)
     request["features"] = [f if isinstance(f, str) else f._to_json() for f in features]
     start, end = dates
     if (labels is None) == (start is None and end is None):

@@ -46,9 +46,9 @@ def main(ctx: click.Context, folder: Path, settings_file: Path | None) -> None:
 @main.command()
 def version() -> None:
     """Show the version."""
-    import importlib.metadata
+    from .. import __version__
 
-    click.echo(f"featurewell {importlib.metadata.version('featurewell')}")
+    click.echo(f"featurewell {__version__}")
 
 
 for _command in (*definitions.COMMANDS, *catalog.COMMANDS, train.train):
