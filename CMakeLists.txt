@@ -17,10 +17,12 @@ include(cmake/Layers.cmake)
 # Each folder of src/ may include only those before it.
 add_layer(model arrow nlohmann_json::nlohmann_json)
 add_layer(runtime)
+add_layer(expr arrow_compute pg_query)
+add_layer(aggregate absl::btree absl::flat_hash_map)
 add_layer(plan)
 add_layer(registry SQLite::SQLite3)
 add_layer(sources parquet)
-add_layer(offline arrow_compute)
+add_layer(offline)
 add_layer(api ${YAML_CPP_LIBRARIES})
 link_layers(featurewell)
 

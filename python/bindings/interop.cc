@@ -6,6 +6,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include "model/json.h"
+
 namespace featurewell::python {
 namespace {
 
@@ -37,6 +39,8 @@ const char* ClassOf(ErrorKind kind) {
       return "FeastEntityDFMissingColumnsError";
     case ErrorKind::kLabelTime:
       return "EntityTimestampInferenceException";
+    case ErrorKind::kRequestColumnsMissing:
+      return "RequestDataNotFoundInEntityDfException";
     case ErrorKind::kNameCollision:
       return "FeatureNameCollisionError";
     case ErrorKind::kOutput:
@@ -61,6 +65,14 @@ const char* ClassOf(ErrorKind kind) {
   return "FeaturewellError";
 }
 
+/// The engine may drop a callback without holding the GIL.
+std::shared_ptr<nb::object> Share(nb::object callback) {
+  return {new nb::object(std::move(callback)), [](const nb::object* object) {
+            const nb::gil_scoped_acquire locked;
+            delete object;
+          }};
+}
+
 }  // namespace
 
 void Check(const Status& status) {
@@ -79,13 +91,7 @@ void Check(const Status& status) {
 }
 
 Observer Observe(nb::object on_progress) {
-  // The engine may drop its observer without holding the GIL.
-  const std::shared_ptr<nb::object> callback(new nb::object(std::move(on_progress)),
-                                             [](const nb::object* object) {
-                                               const nb::gil_scoped_acquire locked;
-                                               delete object;
-                                             });
-  return [callback](std::string_view stage, double share) {
+  return [callback = Share(std::move(on_progress))](std::string_view stage, double share) {
     const nb::gil_scoped_acquire locked;
     if (PyErr_CheckSignals() != 0) return false;
     try {
@@ -94,6 +100,19 @@ Observer Observe(nb::object on_progress) {
     } catch (nb::python_error& error) {
       error.restore();
       return false;
+    }
+  };
+}
+
+Transformer TransformWith(nb::object transform) {
+  return [callback = Share(std::move(transform))](const FeatureView& view,
+                                                  const TablePtr& rows) -> Result<TablePtr> {
+    const nb::gil_scoped_acquire locked;
+    try {
+      return ImportTable((*callback)(ToJson(view).dump(), ExportTable(rows)));
+    } catch (nb::python_error& error) {
+      error.restore();
+      return Status::Cancelled("a Python function failed");
     }
   };
 }

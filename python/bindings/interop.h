@@ -7,7 +7,7 @@
 #include <arrow/type_fwd.h>
 #include <nanobind/nanobind.h>
 
-#include "model/error.h"
+#include "model/definitions.h"
 #include "runtime/execution.h"
 
 namespace featurewell::python {
@@ -35,6 +35,10 @@ auto RunEngine(const Work& work) {
 
 /// Lets Ctrl-C stop the work, and calls `on_progress(stage, share)` unless that is None.
 Observer Observe(nb::object on_progress);
+
+/// Calls `transform(view as JSON, table)` for a view's Python function. What that raises stops the
+/// work, and comes out of `Check`.
+Transformer TransformWith(nb::object transform);
 
 /// Reads all of an object that has `__arrow_c_stream__`.
 std::shared_ptr<arrow::Table> ImportTable(nb::handle stream);

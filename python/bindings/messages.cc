@@ -15,14 +15,15 @@ Result<ApplyRequest> ReadApplyRequest(const Json& json) {
 
 Result<TrainingRequest> ReadTrainingRequest(const Json& json) {
   TrainingRequest request{
-      .full_feature_names = json.at("full_feature_names"),
+      .features = {.defaults = json.at("defaults"),
+                   .full_feature_names = json.at("full_feature_names"),
+                   .include_event_timestamps = json.at("include_event_timestamps")},
       .options = {.timestamp_field = json.at("timestamp_field"),
                   .timestamp_format = json.at("timestamp_format"),
                   .strict_pit = json.at("strict_pit"),
-                  .filter_by_created_timestamp = json.at("filter_by_created_timestamp"),
-                  .include_event_timestamps = json.at("include_event_timestamps")}};
+                  .filter_by_created_timestamp = json.at("filter_by_created_timestamp")}};
   for (const Json& feature : json.at("features")) {
-    ARROW_ASSIGN_OR_RAISE(request.projections.emplace_back(),
+    ARROW_ASSIGN_OR_RAISE(request.features.projections.emplace_back(),
                           feature.is_string() ? ParseReference(feature.get<std::string>())
                                               : FromJson<Projection>(feature));
   }
@@ -33,6 +34,15 @@ Result<TrainingRequest> ReadTrainingRequest(const Json& json) {
     request.range = {start.is_null() ? -kForever : ToNanos(start, TimeUnit::MICRO),
                      ToNanos(json.at("end_us"), TimeUnit::MICRO)};
   }
+  return request;
+}
+
+Result<BackfillRequest> ReadBackfillRequest(const Json& json) {
+  BackfillRequest request{.start_us = json.at("start_us"),
+                          .end_us = json.at("end_us"),
+                          .every_us = json.at("every_us"),
+                          .folder = json.at("folder").get<std::string>()};
+  ARROW_ASSIGN_OR_RAISE(request.view, FromJson<Projection>(json.at("view")));
   return request;
 }
 
@@ -76,7 +86,7 @@ Json Describe(const Report& report) {
                      {"rows_total", view.rows_total},
                      {"rows_read", view.rows_read},
                      {"rows_skipped", view.rows_skipped},
-                     {"labels", report.labels},
+                     {"labels", view.labels},
                      {"labels_skipped", view.labels_skipped},
                      {"labels_matched", view.labels_matched},
                      {"labels_expired", view.labels_expired},
@@ -87,6 +97,12 @@ Json Describe(const Report& report) {
           {"chunks", report.chunks},
           {"seconds", report.seconds},
           {"views", views}};
+}
+
+Json Describe(const BackfillReport& report) {
+  return {{"partitions_written", report.partitions_written},
+          {"partitions_resumed", report.partitions_resumed},
+          {"rows", report.rows}};
 }
 
 std::string Dump(const Json& json) {

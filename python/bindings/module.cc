@@ -21,55 +21,57 @@ struct Job {
   JobPtr job;
 };
 
-Tables ImportTables(const nb::dict& tables) {
-  Tables imported;
-  for (const auto [name, table] : tables) {
-    imported[nb::cast<std::string>(name)] = ImportTable(table);
-  }
-  return imported;
-}
-
-/// Runs `work(request, tables, execution)` for one call from Python.
+/// Runs `work(request, objects, execution)` for one call from Python, which is a `_engine.Call`.
 template <typename Work>
-auto Serve(Text request, const nb::dict& tables, nb::object on_progress, const Work& work) {
-  const Json json = Json::parse(request);
-  Tables imported = ImportTables(tables);
-  Execution execution(Check(ReadResources(json)), Observe(std::move(on_progress)));
-  return RunEngine([&] { return work(json, imported, execution); });
+auto Serve(const nb::object& call, const Work& work) {
+  const Json json = Json::parse(nb::cast<std::string>(call.attr("request")));
+  CallerObjects objects{.transformer = TransformWith(call.attr("transform"))};
+  for (const auto [name, table] : nb::cast<nb::dict>(call.attr("tables"))) {
+    objects.tables[nb::cast<std::string>(name)] = ImportTable(table);
+  }
+  Execution execution(Check(ReadResources(json)), Observe(call.attr("on_progress")));
+  return RunEngine([&] { return work(json, objects, execution); });
 }
 
-Job JoinViews(Text request, const nb::dict& tables, nb::object on_progress) {
+using Objects = const CallerObjects&;
+
+Job JoinViews(const nb::object& call) {
   return {
-      Serve(request, tables, std::move(on_progress),
-            [](const Json& json, const Tables& imported, Execution& execution) -> Result<JobPtr> {
-              ARROW_ASSIGN_OR_RAISE(const TrainingRequest training, ReadTrainingRequest(json));
-              ARROW_ASSIGN_OR_RAISE(Definitions definitions,
-                                    FromJson<Definitions>(json.at("definitions")));
-              SourceOpener opener(
-                  {.base_folder = std::filesystem::current_path(), .tables = imported}, execution);
-              return Join(training, std::move(definitions.feature_views), opener);
-            })};
+      Serve(call, [](const Json& json, Objects objects, Execution& execution) -> Result<JobPtr> {
+        ARROW_ASSIGN_OR_RAISE(const TrainingRequest training, ReadTrainingRequest(json));
+        ARROW_ASSIGN_OR_RAISE(Definitions definitions,
+                              FromJson<Definitions>(json.at("definitions")));
+        SourceOpener opener({objects, std::filesystem::current_path()}, execution);
+        return Join(training, std::move(definitions.feature_views), opener);
+      })};
 }
 
-Job GetHistoricalFeatures(const FeatureStore& store, Text request, const nb::dict& tables,
-                          nb::object on_progress) {
+Job GetHistoricalFeatures(const FeatureStore& store, const nb::object& call) {
   return {
-      Serve(request, tables, std::move(on_progress),
-            [&](const Json& json, const Tables& imported, Execution& execution) -> Result<JobPtr> {
-              ARROW_ASSIGN_OR_RAISE(const TrainingRequest training, ReadTrainingRequest(json));
-              return store.GetHistoricalFeatures(training, imported, execution);
-            })};
+      Serve(call, [&](const Json& json, Objects objects, Execution& execution) -> Result<JobPtr> {
+        ARROW_ASSIGN_OR_RAISE(const TrainingRequest training, ReadTrainingRequest(json));
+        return store.GetHistoricalFeatures(training, objects, execution);
+      })};
 }
 
-std::string Apply(const FeatureStore& store, Text request, const nb::dict& tables,
-                  nb::object on_progress) {
-  return Dump(Describe(Serve(
-      request, tables, std::move(on_progress),
-      [&](const Json& json, const Tables& imported, Execution& execution) -> Result<Revision> {
+std::string Apply(const FeatureStore& store, const nb::object& call) {
+  return Serve(
+      call, [&](const Json& json, Objects objects, Execution& execution) -> Result<std::string> {
         ARROW_ASSIGN_OR_RAISE(ApplyRequest apply, ReadApplyRequest(json));
-        apply.tables = imported;
-        return store.Apply(std::move(apply), execution);
-      })));
+        apply.objects = objects;
+        ARROW_ASSIGN_OR_RAISE(const Revision revision, store.Apply(std::move(apply), execution));
+        return Dump(Describe(revision));
+      });
+}
+
+std::string BackfillView(const FeatureStore& store, const nb::object& call) {
+  return Serve(call,
+               [&](const Json& json, Objects objects, Execution& execution) -> Result<std::string> {
+                 ARROW_ASSIGN_OR_RAISE(const BackfillRequest backfill, ReadBackfillRequest(json));
+                 ARROW_ASSIGN_OR_RAISE(const BackfillReport report,
+                                       store.Backfill(backfill, objects, execution));
+                 return Dump(Describe(report));
+               });
 }
 
 nb::object ReadFile(Text path) {
@@ -119,8 +121,7 @@ void BindTraining(nb::module_& module) {
           },
           nb::arg("on_progress").none());
 
-  module.def("join", JoinViews, nb::arg("request"), nb::arg("tables"),
-             nb::arg("on_progress").none());
+  module.def("join", JoinViews);
 }
 
 void BindStore(nb::module_& module) {
@@ -136,7 +137,8 @@ void BindStore(nb::module_& module) {
                                  ErrorKind::kConfig, origin)));
            })
       .def_prop_ro("project", [](const FeatureStore& store) { return store.config().project; })
-      .def("apply", Apply, nb::arg("request"), nb::arg("tables"), nb::arg("on_progress").none())
+      .def("apply", Apply)
+      .def("backfill", BackfillView)
       .def("teardown",
            [](const FeatureStore& store) {
              return Dump(Describe(RunEngine([&] { return store.Teardown(); })));
@@ -157,8 +159,7 @@ void BindStore(nb::module_& module) {
              return Dump(RunEngine([&] { return store.registry().Projects(); }));
            })
       .def("revisions", Revisions)
-      .def("get_historical_features", GetHistoricalFeatures, nb::arg("request"), nb::arg("tables"),
-           nb::arg("on_progress").none())
+      .def("get_historical_features", GetHistoricalFeatures)
       .def("save_dataset",
            [](const FeatureStore& store, Text dataset, TrainingRun& run, bool overwrite) {
              const auto saved = Check(FromJson<SavedDataset>(Json::parse(dataset)));

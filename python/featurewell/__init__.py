@@ -4,14 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from . import errors, types
-from .data_source import TableSource
+from .aggregation import Aggregation
+from .batch_feature_view import BatchFeatureView
+from .data_source import PushSource, RequestSource, TableSource
 from .entity import Entity
+from .expression_view import ExpressionView
 from .feature_service import FeatureService
 from .feature_view import FeatureView
 from .field import Field
 from .infra.offline_stores.file_source import FileSource
+from .on_demand_feature_view import OnDemandFeatureView
 from .project import Project
 from .repo_config import RepoConfig
+from .stream_feature_view import StreamFeatureView
 from .value_type import ValueType
 
 if TYPE_CHECKING:
@@ -20,15 +25,22 @@ if TYPE_CHECKING:
     from .training import join
 
 __all__ = [
+    "Aggregation",
+    "BatchFeatureView",
     "Entity",
+    "ExpressionView",
     "FeatureService",
     "FeatureStore",
     "FeatureView",
     "Field",
     "FileSource",
+    "OnDemandFeatureView",
     "Project",
+    "PushSource",
     "RepoConfig",
+    "RequestSource",
     "RetrievalJob",
+    "StreamFeatureView",
     "TableSource",
     "ValueType",
     "errors",

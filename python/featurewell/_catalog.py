@@ -6,18 +6,25 @@ The cache arguments are Feast's. They change nothing here, because every read is
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from ._definition import Definition, JsonObject
 from ._engine import core
+from .base_feature_view import BaseFeatureView
 from .data_source import DataSource
 from .entity import Entity
+from .errors import FeatureViewNotFoundException
+from .expression_view import ExpressionView
 from .feature_service import FeatureService
 from .feature_view import FeatureView
+from .on_demand_feature_view import OnDemandFeatureView
 from .project import Project
 from .revision import Revision
 from .saved_dataset import SavedDataset
+from .stream_feature_view import StreamFeatureView
 
 Tags = Mapping[str, str] | None
+View = TypeVar("View", bound=BaseFeatureView)
 
 
 class Catalog:
@@ -43,7 +50,20 @@ class Catalog:
         return DataSource._from_json(self._get(DataSource, name))
 
     def get_feature_view(self, name: str, allow_registry_cache: bool = False) -> FeatureView:
-        return FeatureView._from_json(self._get(FeatureView, name))
+        return _as_view(FeatureView, self._get_view(FeatureView, name))
+
+    def get_stream_feature_view(
+        self, name: str, allow_registry_cache: bool = False
+    ) -> StreamFeatureView:
+        return _as_view(StreamFeatureView, self._get_view(StreamFeatureView, name))
+
+    def get_on_demand_feature_view(
+        self, name: str, allow_registry_cache: bool = False
+    ) -> OnDemandFeatureView:
+        return _as_view(OnDemandFeatureView, self._get_view(OnDemandFeatureView, name))
+
+    def get_expression_view(self, name: str) -> ExpressionView:
+        return _as_view(ExpressionView, self._get_view(ExpressionView, name))
 
     def get_feature_service(self, name: str, allow_cache: bool = False) -> FeatureService:
         return FeatureService._from_json(self._get(FeatureService, name))
@@ -62,9 +82,26 @@ class Catalog:
         return [DataSource._from_json(item) for item in self._list(DataSource, tags)]
 
     def list_feature_views(self, allow_cache: bool = False, tags: Tags = None) -> list[FeatureView]:
-        return [FeatureView._from_json(item) for item in self._list(FeatureView, tags)]
+        """The views with a source of their own, except, as in Feast, stream views."""
+        return [v for v in self._views(FeatureView, tags) if not isinstance(v, StreamFeatureView)]
 
-    list_all_feature_views = list_feature_views
+    def list_stream_feature_views(
+        self, allow_cache: bool = False, tags: Tags = None
+    ) -> list[StreamFeatureView]:
+        return self._views(StreamFeatureView, tags)
+
+    def list_on_demand_feature_views(
+        self, allow_cache: bool = False, tags: Tags = None
+    ) -> list[OnDemandFeatureView]:
+        return self._views(OnDemandFeatureView, tags)
+
+    def list_expression_views(self, tags: Tags = None) -> list[ExpressionView]:
+        return self._views(ExpressionView, tags)
+
+    def list_all_feature_views(
+        self, allow_cache: bool = False, tags: Tags = None
+    ) -> list[BaseFeatureView]:
+        return self._views(BaseFeatureView, tags)
 
     def list_feature_services(self, tags: Tags = None) -> list[FeatureService]:
         return [FeatureService._from_json(item) for item in self._list(FeatureService, tags)]
@@ -78,9 +115,30 @@ class Catalog:
         definition: JsonObject = json.loads(self._core.get(kind._KIND, name))
         return definition
 
+    def _get_view(self, kind: type[BaseFeatureView], name: str) -> JsonObject:
+        view = self._get(kind, name)
+        if not issubclass(actual := BaseFeatureView._class_of(view), kind):
+            raise FeatureViewNotFoundException(
+                f"{name!r} is no {kind.__name__}: it is a view of the class {actual.__name__}. "
+                "Find it with list_all_feature_views()."
+            )
+        return view
+
+    def _list_views(self, kind: type[BaseFeatureView], tags: Tags = None) -> list[JsonObject]:
+        return [v for v in self._list(kind, tags) if issubclass(BaseFeatureView._class_of(v), kind)]
+
+    def _views(self, kind: type[View], tags: Tags) -> list[View]:
+        return [_as_view(kind, view) for view in self._list_views(kind, tags)]
+
     def _list(self, kind: type[Definition], tags: Tags = None) -> list[JsonObject]:
         found = self._core.projects() if kind is Project else self._core.list(kind._KIND)
         return [item for item in json.loads(found) if has_tags(item, tags)]
+
+
+def _as_view(kind: type[View], stored: JsonObject) -> View:
+    view = BaseFeatureView._from_json(stored)
+    assert isinstance(view, kind)
+    return view
 
 
 def has_tags(definition: JsonObject, tags: Tags) -> bool:

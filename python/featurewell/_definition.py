@@ -43,6 +43,10 @@ class Definition:
             "owner": self.owner,
         }
 
+    def _to_stored_json(self) -> JsonObject:
+        """With what only the registry needs."""
+        return self._to_json()
+
 
 def pick(json: JsonObject, *keys: str) -> JsonObject:
     """The arguments that every definition takes, and `keys`, as far as `json` has them."""

@@ -1,10 +1,12 @@
 """Where feature history comes from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from ._definition import Definition, JsonObject, microseconds, pick
+from ._definition import Definition, JsonObject, list_of, microseconds, pick
+from .errors import DefinitionError
+from .field import Field
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -14,6 +16,8 @@ _PLAIN_OPTIONS = (
     "timestamp_format",
     "created_timestamp_column",
     "available_at_column",
+    "event_id_column",
+    "where",
     "field_mapping",
     "snapshot",
     "static",
@@ -29,6 +33,8 @@ class SourceOptions(TypedDict, total=False):
     timestamp_format: str | None
     created_timestamp_column: str | None
     available_at_column: str | None
+    event_id_column: str | None
+    where: str | None
     delay: timedelta | None
     snapshot: bool
     static: bool
@@ -49,6 +55,8 @@ class DataSource(Definition):
             strptime pattern.
         created_timestamp_column: Breaks ties between rows of one key and time; the greatest wins.
         available_at_column: When each row arrived. No earlier label sees it.
+        event_id_column: Aggregations count events of equal key, id and time once.
+        where: An SQL condition. Only the rows for which it is true count.
         delay: How long after its time each row arrives.
         snapshot: Each distinct time is a full copy, so a key that left the newest one is null.
         static: The rows hold at every time, even though there is a timestamp column.
@@ -66,6 +74,8 @@ class DataSource(Definition):
         timestamp_format: str | None = None,
         created_timestamp_column: str | None = None,
         available_at_column: str | None = None,
+        event_id_column: str | None = None,
+        where: str | None = None,
         delay: timedelta | None = None,
         snapshot: bool = False,
         static: bool = False,
@@ -79,6 +89,8 @@ class DataSource(Definition):
         self.timestamp_format = timestamp_format or ""
         self.created_timestamp_column = created_timestamp_column or ""
         self.available_at_column = available_at_column or ""
+        self.event_id_column = event_id_column or ""
+        self.where = where or ""
         self.delay = delay
         self.snapshot = snapshot
         self.static = static
@@ -96,6 +108,14 @@ class DataSource(Definition):
     def _from_json(json: JsonObject) -> "DataSource":
         from .infra.offline_stores.file_source import FileSource
 
+        if json.get("kind") == "push":
+            return PushSource(
+                batch_source=DataSource._from_json(json["batch_sources"][0]), **pick(json)
+            )
+        if json.get("kind") == "request":
+            return RequestSource(
+                schema=list(map(Field._from_json, json.get("schema", []))), **pick(json)
+            )
         options = pick(json, *_PLAIN_OPTIONS)
         options["delay"] = timedelta(microseconds=json.get("delay_us", 0))
         if "table" in json:
@@ -127,3 +147,57 @@ class TableSource(DataSource):
 
     def _to_json(self) -> JsonObject:
         return super()._to_json() | {"table": self._table_name}
+
+
+class PushSource(DataSource):
+    """A source of live events. Training sets read `batch_source`, which holds their history."""
+
+    def __init__(
+        self,
+        *,
+        name: str,
+        batch_source: DataSource | None = None,
+        description: str = "",
+        tags: Mapping[str, str] | None = None,
+        owner: str = "",
+    ) -> None:
+        super().__init__(name=name, description=description, tags=tags, owner=owner)
+        if not isinstance(batch_source, DataSource) or isinstance(
+            batch_source, PushSource | RequestSource
+        ):
+            raise DefinitionError(
+                f"The push source {name!r} has no history. Give it batch_source=FileSource(...)."
+            )
+        self.batch_source = batch_source
+        # One that only a stored view names lacks its description, and is not applied with it.
+        self._is_reference = False
+
+    def _tables(self) -> dict[str, "pa.Table"]:
+        return self.batch_source._tables()
+
+    def _batch_json(self) -> JsonObject:
+        name = self.batch_source.name or f"{self.name}_batch_source"
+        return self.batch_source._to_json() | {"name": name}
+
+    def _to_json(self) -> JsonObject:
+        return super()._to_json() | {"kind": "push", "batch_sources": [self._batch_json()]}
+
+
+class RequestSource(DataSource):
+    """Columns that come with each label row, for an `ExpressionView` or on-demand view to use."""
+
+    def __init__(
+        self,
+        *,
+        name: str,
+        schema: Sequence[Field],
+        description: str = "",
+        tags: Mapping[str, str] | None = None,
+        owner: str = "",
+    ) -> None:
+        super().__init__(name=name, description=description, tags=tags, owner=owner)
+        self.schema = list_of(schema, Field, f"schema of the request source {name!r}")
+
+    def _to_json(self) -> JsonObject:
+        schema = [field._to_json() for field in self.schema]
+        return super()._to_json() | {"kind": "request", "schema": schema}

@@ -40,12 +40,20 @@ class FeastEntityDFMissingColumnsError(SchemaError):
     """The labels lack a join key."""
 
 
+class RequestDataNotFoundInEntityDfException(SchemaError):
+    """The labels lack a column that a request source declares."""
+
+
 class EntityTimestampInferenceException(SchemaError):
     """It is not clear which column holds the labels' times."""
 
 
 class DataError(FeaturewellError, ValueError):
     """A value does not fit its type."""
+
+
+class TransformError(FeaturewellError):
+    """A view's Python function failed. What it raised is the `__cause__`."""
 
 
 class FeatureNameCollisionError(FeaturewellError, ValueError):

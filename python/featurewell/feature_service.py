@@ -1,12 +1,21 @@
+import json
 from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import Any
 
 from ._definition import Definition, JsonObject, list_of, pick
-from .feature_view import FeatureView
+from .base_feature_view import BaseFeatureView, as_projections
+from .errors import DefinitionError
 from .feature_view_projection import FeatureViewProjection
 
 
 class FeatureService(Definition):
-    """The features that one model uses, in order: whole views, or projections of them."""
+    """The features that one model uses, in order: whole views, or projections of them.
+
+    Args:
+        defaults: What to give in place of null, as ``{"activity:ctr": 0.02}``. They come last, so
+            an expression that uses the feature still sees the null.
+    """
 
     _KIND = "feature_services"
 
@@ -14,23 +23,41 @@ class FeatureService(Definition):
         self,
         *,
         name: str,
-        features: Sequence[FeatureView | FeatureViewProjection],
+        features: Sequence[BaseFeatureView | FeatureViewProjection],
+        defaults: Mapping[str, Any] | None = None,
         description: str = "",
         tags: Mapping[str, str] | None = None,
         owner: str = "",
     ) -> None:
         super().__init__(name, description, tags, owner)
-        kinds = (FeatureView, FeatureViewProjection)
-        self.feature_view_projections = [
-            item.projection if isinstance(item, FeatureView) else item
-            for item in list_of(features, kinds, f"features of the service {name!r}")
-        ]
+        kinds = (BaseFeatureView, FeatureViewProjection)
+        self.feature_view_projections = as_projections(
+            list_of(features, kinds, f"features of the service {name!r}")
+        )
+        self.defaults = dict(defaults or {})
+
+    def _defaults_json(self) -> dict[str, str]:
+        return {key: _encode(value, key) for key, value in self.defaults.items()}
 
     def _to_json(self) -> JsonObject:
         projections = [projection._to_json() for projection in self.feature_view_projections]
-        return super()._to_json() | {"projections": projections}
+        return super()._to_json() | {"projections": projections, "defaults": self._defaults_json()}
 
     @staticmethod
-    def _from_json(json: JsonObject) -> "FeatureService":
-        projections = [FeatureViewProjection._from_json(item) for item in json["projections"]]
-        return FeatureService(features=projections, **pick(json))
+    def _from_json(stored: JsonObject) -> "FeatureService":
+        projections = [FeatureViewProjection._from_json(item) for item in stored["projections"]]
+        defaults = {key: json.loads(text) for key, text in stored.get("defaults", {}).items()}
+        return FeatureService(features=projections, defaults=defaults, **pick(stored))
+
+
+def _encode(value: object, reference: str) -> str:
+    def plain(item: Any) -> Any:
+        if isinstance(item, date):
+            return item.isoformat()
+        if hasattr(item, "tolist"):  # NumPy's numbers and arrays.
+            return item.tolist()
+        raise DefinitionError(
+            f"The default for {reference!r} is {value!r}. Give a number, text, time, list or dict."
+        )
+
+    return json.dumps(value, default=plain)

@@ -3,30 +3,40 @@ import os
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, Unpack
 
 import pyarrow as pa
 
 from ._catalog import Catalog
-from ._definition import JsonObject, list_of
-from ._engine import core, encode
-from ._progress import progress_bar
+from ._definition import JsonObject, list_of, microseconds
+from ._engine import call, core, encode
+from ._transforms import Transforms
+from .backfill import Backfill
+from .base_feature_view import BaseFeatureView
 from .data_source import DataSource
 from .entity import Entity
 from .errors import ArgumentError, FeaturewellWarning
 from .feature_service import FeatureService
-from .feature_view import FeatureView
+from .feature_view_projection import FeatureViewProjection
 from .infra.offline_stores.file_source import SavedDatasetFileStorage
 from .project import Project
 from .repo_config import RepoConfig
 from .retrieval_job import RetrievalJob
 from .revision import Revision
 from .saved_dataset import SavedDataset
-from .training import Features, Moment, TrainingOptions, as_features, make_job
+from .training import (
+    Features,
+    Moment,
+    TrainingOptions,
+    epoch_microseconds,
+    make_job,
+    resources_json,
+)
 
-Declared = Project | Entity | DataSource | FeatureView | FeatureService
-DECLARED_TYPES = (Project, Entity, DataSource, FeatureView, FeatureService)
+Declared = Project | Entity | DataSource | BaseFeatureView | FeatureService
+DECLARED_TYPES = (Project, Entity, DataSource, BaseFeatureView, FeatureService)
 
 
 class FeatureStore(Catalog):
@@ -82,7 +92,7 @@ class FeatureStore(Catalog):
         return self._apply(objects, _deletions(objects_to_delete, partial), dry_run=True)
 
     def delete_feature_view(self, name: str) -> None:
-        self._apply([], [(FeatureView._KIND, name)])
+        self._apply([], [(BaseFeatureView._KIND, name)])
 
     def delete_feature_service(self, name: str) -> None:
         self._apply([], [(FeatureService._KIND, name)])
@@ -116,15 +126,52 @@ class FeatureStore(Catalog):
         return make_job(
             self._core.get_historical_features,
             entity_df,
-            as_features(features),
-            request={},
+            features,
+            views=[],
             full_feature_names=full_feature_names,
             filter_by_created_timestamp=filter_by_created_timestamp,
-            tables={},
             dates=(start_date, end_date),
             options=options,
             base_folder=self.repo_path,
         )
+
+    def backfill(
+        self,
+        view: str | BaseFeatureView | FeatureViewProjection,
+        start: Moment,
+        end: Moment,
+        every: timedelta = timedelta(days=1),
+        *,
+        output: str | os.PathLike[str] | None = None,
+        memory_limit: str | int | None = None,
+        threads: int | None = None,
+    ) -> Backfill:
+        """Write an applied view's values as Parquet, in a partition `dt=<moment>` for each moment.
+
+        A partition has a row for each key seen by its moment, with what a label at that time gets.
+        Each is replaced in one step. After an interruption, the same call goes on where it stopped.
+
+        Args:
+            start: The first moment. A date is its midnight in UTC, so `dt=2026-01-15` knows nothing
+                of that day.
+            end: The last moment is not after this.
+            output: The folder. By default `backfills/<view>`; relative to the repository.
+        """
+        if isinstance(view, str):
+            view = FeatureViewProjection(view)
+        elif isinstance(view, BaseFeatureView):
+            view = view.projection
+        elif not isinstance(view, FeatureViewProjection):
+            raise ArgumentError(f"{view!r} is not a view. Give one view, or its name.")
+        folder = self.repo_path / Path(output or Path("backfills", view.name_to_use())).expanduser()
+        request = resources_json(memory_limit, threads) | {
+            "view": view._to_json(),
+            "start_us": epoch_microseconds(start),
+            "end_us": epoch_microseconds(end),
+            "every_us": microseconds(every, "every"),
+            "folder": str(folder),
+        }
+        return Backfill(folder, **json.loads(call(self._core.backfill, request, {}, Transforms())))
 
     def create_saved_dataset(
         self,
@@ -159,14 +206,14 @@ class FeatureStore(Catalog):
         definitions: defaultdict[str, list[JsonObject]] = defaultdict(list)
         tables: dict[str, pa.Table] = {}
         for item in list_of(listed, DECLARED_TYPES, "What is applied"):
-            if isinstance(item, FeatureView):
-                definitions[Entity._KIND] += [entity._to_json() for entity in item._entities]
-                tables |= item.source._tables()
-            elif isinstance(item, DataSource):
-                if not item.name:  # It takes its name from the view that brings it along.
-                    continue
+            if isinstance(item, DataSource) and not item.name:
+                continue  # It takes its name from the view that brings it along.
+            if isinstance(item, BaseFeatureView | DataSource):
                 tables |= item._tables()
-            definitions[item._KIND].append(item._to_json())
+            if isinstance(item, BaseFeatureView):
+                for brought in item._brings():
+                    definitions[brought._KIND].append(brought._to_json())
+            definitions[item._KIND].append(item._to_stored_json())
         request = {
             "definitions": definitions,
             "deletions": deletions,
@@ -174,8 +221,7 @@ class FeatureStore(Catalog):
             "check_sources": check_sources,
             "dry_run": dry_run,
         }
-        with progress_bar() as on_progress:
-            revision = self._core.apply(encode(request), tables, on_progress)
+        revision = call(self._core.apply, request, tables, Transforms())
         return Revision._from_json(json.loads(revision))
 
 

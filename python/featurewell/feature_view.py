@@ -1,31 +1,54 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, TypedDict
 
-from . import types
 from ._definition import Definition, JsonObject, list_of, microseconds, pick
-from .data_source import DataSource
+from .aggregation import Aggregation
+from .base_feature_view import BaseFeatureView
+from .data_source import DataSource, PushSource, RequestSource
 from .entity import Entity
 from .errors import DefinitionError
-from .feature_view_projection import FeatureViewProjection
 from .field import Field
 
+if TYPE_CHECKING:
+    import pyarrow as pa
 
-class FeatureView(Definition):
-    """Features of some entities over time. A label gets its key's newest row that it can see.
+
+class ViewOptions(TypedDict, total=False):
+    """The arguments of `FeatureView` that its subclasses pass on."""
+
+    schema: Sequence[Field] | None
+    entities: Sequence[Entity] | None
+    ttl: timedelta | None
+    aggregations: Sequence[Aggregation] | None
+    derived: Mapping[str, str] | None
+    match: Literal["asof", "before", "exact"]
+    on: Sequence[str] | None
+    online: bool
+    offline: bool
+    description: str
+    tags: Mapping[str, str] | None
+    owner: str
+
+
+class FeatureView(BaseFeatureView):
+    """Features of some entities over time: the newest row that a label can see, and aggregations
+    of the rows before it.
 
     Args:
         entities: Their join keys identify a row. With none, rows match on time alone.
-        schema: The features, and optionally the types of join keys. With no features, every column
-            of the source that is not a key or a time is one.
-        ttl: How old a row may be, inclusive. Zero or None is no limit.
+        schema: The source's columns that are features, and optionally the types of join keys,
+            aggregations and derived features. With no such columns and no aggregations, every
+            column that is not a key or a time is a feature.
+        ttl: How old a row may be, inclusive. Zero or None is no limit. Aggregations ignore it.
+        aggregations: Features computed from windows of the source's rows.
+        derived: Features computed from the view's others, as ``{"ctr": "clicks / views"}``.
         match: "asof" sees rows up to the label's time, "before" excludes that time, and "exact"
             takes only that time.
         on: More columns that must be equal in the label and the row, such as a request id.
     """
 
-    _KIND = "feature_views"
-    __iter__ = None
+    _VIEW_KIND = "plain"
 
     def __init__(
         self,
@@ -35,6 +58,8 @@ class FeatureView(Definition):
         schema: Sequence[Field] | None = None,
         entities: Sequence[Entity] | None = None,
         ttl: timedelta | None = timedelta(0),
+        aggregations: Sequence[Aggregation] | None = None,
+        derived: Mapping[str, str] | None = None,
         match: Literal["asof", "before", "exact"] = "asof",
         on: Sequence[str] | None = None,
         online: bool = True,
@@ -44,90 +69,68 @@ class FeatureView(Definition):
         owner: str = "",
     ) -> None:
         super().__init__(name, description, tags, owner)
-        if not isinstance(source, DataSource):
+        if not isinstance(source, DataSource) or isinstance(source, RequestSource):
             raise DefinitionError(
                 f"The source of the view {name!r} is a {type(source).__name__}. "
-                "Wrap a path in FileSource(path=...), or a table in TableSource(...)."
+                "Wrap a path in FileSource(path=...), or a table in TableSource(...). "
+                "Other views and requests are the sources of an ExpressionView."
             )
         self.source = source
-        self._entities = list_of(entities, Entity, f"entities of the view {name!r}")
-        self.entities = [entity.name for entity in self._entities]
-        fields = list_of(schema, Field, f"schema of the view {name!r}")
-        self.entity_columns = [_key_field(entity, fields) for entity in self._entities]
-        self.features = [field for field in fields if field.name not in self.join_keys]
-        self._inferred = {key.name for key in self.entity_columns if key.dtype == types.Invalid}
+        self._declare(entities, schema)
+        self._derive(derived, "derived")
         self.ttl = ttl
+        self.aggregations = list_of(aggregations, Aggregation, f"aggregations of the view {name!r}")
         self.match = match
         self.on = list_of(on, str, f"on of the view {name!r}")
         self.online = online
         self.offline = offline
 
     @property
-    def join_keys(self) -> list[str]:
-        return [key.name for key in self.entity_columns]
+    def derived(self) -> dict[str, str]:
+        return self._derived
 
     @property
-    def schema(self) -> list[Field]:
-        return self.entity_columns + self.features
+    def stream_source(self) -> PushSource | None:
+        return self.source if isinstance(self.source, PushSource) else None
 
     @property
     def batch_source(self) -> DataSource:
-        return self.source
+        return self.source.batch_source if isinstance(self.source, PushSource) else self.source
 
-    @property
-    def projection(self) -> FeatureViewProjection:
-        """All of the view, under its own name."""
-        return FeatureViewProjection(self.name, _view=self)
+    def _tables(self) -> dict[str, "pa.Table"]:
+        return self.source._tables()
 
-    def __getitem__(self, features: Sequence[str]) -> FeatureViewProjection:
-        """Only these features, in this order."""
-        return self.projection[features]
+    def _brings(self) -> Iterator[Definition]:
+        yield from super()._brings()
+        if self.stream_source and not self.stream_source._is_reference:
+            yield self.stream_source
 
-    def with_name(self, name: str) -> FeatureViewProjection:
-        """The view under another name, which full feature names then start with."""
-        return self.projection.with_name(name)
-
-    def with_join_key_map(self, join_key_map: Mapping[str, str]) -> FeatureViewProjection:
-        """The view, with each key of the map looked up by the label column that it maps to."""
-        return self.projection.with_join_key_map(join_key_map)
+    def _source_json(self) -> JsonObject:
+        if self.stream_source:
+            return self.stream_source._batch_json()
+        return self.source._to_json() | {"name": self.source.name or f"{self.name}_source"}
 
     def _to_json(self) -> JsonObject:
-        def fields_json(fields: list[Field]) -> list[JsonObject]:
-            return [f._to_json() | {"inferred": f.name in self._inferred} for f in fields]
-
         return super()._to_json() | {
-            "entities": self.entities,
-            "keys": fields_json(self.entity_columns),
-            "features": fields_json(self.features),
-            "source": self.source._to_json() | {"name": self.source.name or f"{self.name}_source"},
+            "source": self._source_json(),
+            "push_source": self.stream_source.name if self.stream_source else "",
             "ttl_us": microseconds(self.ttl, f"ttl of the view {self.name!r}"),
+            "aggregations": [aggregation._to_json() for aggregation in self.aggregations],
             "match": self.match,
             "on": self.on,
             "online": self.online,
             "offline": self.offline,
         }
 
-    @staticmethod
-    def _from_json(json: JsonObject) -> "FeatureView":
-        keys, features = json.get("keys", []), json.get("features", [])
-        view = FeatureView(
-            source=DataSource._from_json(json["source"]),
-            schema=[Field._from_json(feature) for feature in features],
-            ttl=timedelta(microseconds=json.get("ttl_us", 0)),
-            **pick(json, "match", "on", "online", "offline"),
-        )
-        view.entities = json.get("entities", [])
-        view.entity_columns = [Field._from_json(key) for key in keys]
-        view._inferred = {field["name"] for field in keys + features if field.get("inferred")}
-        return view
-
-
-def _key_field(entity: Entity, schema: list[Field]) -> Field:
-    declared = entity._dtype
-    field = next((field for field in schema if field.name == entity.join_key), None)
-    if field and declared and field.dtype.to_value_type() != entity.value_type:
-        raise DefinitionError(
-            f"The key {field.name!r} is {field.dtype} in the view's schema but {declared} in the "
-            f"entity {entity.name!r}. Make them agree."
-        )
-    return field or Field(name=entity.join_key, dtype=declared or types.Invalid)
+    @classmethod
+    def _arguments_from(cls, json: JsonObject) -> JsonObject:
+        source = DataSource._from_json(json["source"])
+        if "push_source" in json:
+            source = PushSource(name=json["push_source"], batch_source=source)
+            source._is_reference = True
+        return pick(json, "match", "on", "offline") | {
+            "source": source,
+            "online": json.get("online", True),
+            "ttl": timedelta(microseconds=json.get("ttl_us", 0)),
+            "aggregations": [Aggregation._from_json(item) for item in json.get("aggregations", [])],
+        }

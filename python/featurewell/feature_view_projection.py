@@ -6,7 +6,7 @@ from ._definition import JsonObject, list_of
 from .errors import DefinitionError
 
 if TYPE_CHECKING:
-    from .feature_view import FeatureView
+    from .base_feature_view import BaseFeatureView
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class FeatureViewProjection:
     name_alias: str | None = None
     feature_names: tuple[str, ...] = ()
     join_key_map: Mapping[str, str] = field(default_factory=dict)
-    _view: "FeatureView | None" = field(default=None, compare=False, repr=False)
+    _view: "BaseFeatureView | None" = field(default=None, compare=False, repr=False)
 
     # Without this, Python would try to iterate by calling __getitem__ with numbers.
     __iter__ = None
@@ -34,7 +34,7 @@ class FeatureViewProjection:
         return replace(self, name_alias=name)
 
     def with_join_key_map(self, join_key_map: Mapping[str, str]) -> "FeatureViewProjection":
-        """The same, with each key of the map looked up by the label column that it maps to."""
+        """The same, with each key of the map looked up by the column or feature it maps to."""
         return replace(self, join_key_map=dict(join_key_map))
 
     def name_to_use(self) -> str:

@@ -6,21 +6,19 @@ from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-import pyarrow as pa
-
 from . import _frames
 from ._definition import JsonObject
-from ._engine import core, encode
-from ._progress import progress_bar
+from ._engine import Call, call, core
+from ._transforms import Transforms
+from .base_feature_view import BaseFeatureView
 from .errors import ArgumentError
 from .feature_service import FeatureService
-from .feature_view import FeatureView
 from .feature_view_projection import FeatureViewProjection
 from .retrieval_job import RetrievalJob
 from .revision import EPOCH
 
-Feature = str | FeatureView | FeatureViewProjection
-Features = FeatureService | FeatureView | FeatureViewProjection | Sequence[Feature]
+Feature = str | BaseFeatureView | FeatureViewProjection
+Features = FeatureService | BaseFeatureView | FeatureViewProjection | Sequence[Feature]
 Moment = datetime | date | str
 
 
@@ -67,26 +65,32 @@ def join(
     Example:
         ``featurewell.join("labels.parquet", [weather, planes[["seats"]]]).to_df()``
     """
-    wanted = as_features(features)
-    views = [item._view if isinstance(item, FeatureViewProjection) else None for item in wanted]
-    known = {id(view): view for view in views if view is not None}.values()
-    if len(wanted) > sum(view is not None for view in views):
-        raise ArgumentError(
-            "join has no registry in which to look up names. Give the views themselves, as in "
-            "[view, other[['feature']]], or use FeatureStore.get_historical_features."
-        )
     return make_job(
         core.join,
         labels,
-        wanted,
-        request={"definitions": {"feature_views": [view._to_json() for view in known]}},
+        features,
+        views=_views_behind(as_features(features)),
         full_feature_names=full_feature_names,
         filter_by_created_timestamp=filter_by_created_timestamp,
-        tables={name: table for view in known for name, table in view.source._tables().items()},
         dates=(start_date, end_date),
         options=options,
         base_folder=Path.cwd(),
     )
+
+
+def _views_behind(features: Sequence[str | FeatureViewProjection]) -> list[BaseFeatureView]:
+    found: dict[int, BaseFeatureView] = {}
+    pending = list(features)
+    for item in pending:
+        if isinstance(item, str) or item._view is None:
+            raise ArgumentError(
+                "join has no registry in which to look up names. Give the views themselves, as in "
+                "[view, other[['feature']]], or use FeatureStore.get_historical_features."
+            )
+        if id(item._view) not in found:
+            found[id(item._view)] = item._view
+            pending.extend(item._view._inputs())
+    return list(found.values())
 
 
 def as_features(features: Features | None) -> list[str | FeatureViewProjection]:
@@ -98,38 +102,41 @@ def as_features(features: Features | None) -> list[str | FeatureViewProjection]:
         features if isinstance(features, Sequence) and not isinstance(features, str) else [features]
     )
     for item in items:
-        if not isinstance(item, str | FeatureView | FeatureViewProjection):
+        if not isinstance(item, str | BaseFeatureView | FeatureViewProjection):
             raise ArgumentError(
                 f"{item!r} is not a feature. Give a feature service, or a list of views, "
                 "projections and references such as 'view:feature'."
             )
-    return [item.projection if isinstance(item, FeatureView) else item for item in items]
+    return [item.projection if isinstance(item, BaseFeatureView) else item for item in items]
 
 
 def make_job(
-    plan: Callable[..., core.Job],
+    plan: Callable[[Call], core.Job],
     labels: Any,
-    features: list[str | FeatureViewProjection],
+    features: Features | None,
     *,
-    request: JsonObject,
+    views: Sequence[BaseFeatureView],
     full_feature_names: bool,
     filter_by_created_timestamp: bool,
-    tables: dict[str, pa.Table],
     dates: tuple[Moment | None, Moment | None],
     options: TrainingOptions,
     base_folder: Path,
 ) -> RetrievalJob:
-    request = request | _options_json(options)
+    """`views` are those that the request brings itself, for want of a registry."""
+    request = _options_json(options)
+    request["definitions"] = {"feature_views": [view._to_json() for view in views]}
+    request["defaults"] = features._defaults_json() if isinstance(features, FeatureService) else {}
+    tables = {name: table for view in views for name, table in view._tables().items()}
     request["full_feature_names"] = bool(full_feature_names)
     request["filter_by_created_timestamp"] = bool(filter_by_created_timestamp)
-    request["features"] = [f if isinstance(f, str) else f._to_json() for f in features]
+    request["features"] = [f if isinstance(f, str) else f._to_json() for f in as_features(features)]
     start, end = dates
     if (labels is None) == (start is None and end is None):
         raise ArgumentError("Give either the labels, or start_date and end_date.")
     pandas_labels = _frames.without_index(labels) if _frames.is_pandas(labels) else None
     if labels is None:
-        request["start_us"] = None if start is None else _microseconds(start)
-        request["end_us"] = _microseconds(datetime.now(UTC) if end is None else end)
+        request["start_us"] = None if start is None else epoch_microseconds(start)
+        request["end_us"] = epoch_microseconds(datetime.now(UTC) if end is None else end)
     elif isinstance(labels, str | os.PathLike):
         path = os.fspath(labels)
         request["labels"] = {
@@ -138,30 +145,33 @@ def make_job(
     else:
         request["labels"] = {"name": "the labels", "table": "labels"}
         tables = tables | {"labels": _frames.to_table(labels, "The labels")}
-    with progress_bar() as on_progress:
-        return RetrievalJob(plan(encode(request), tables, on_progress), pandas_labels, base_folder)
+    return RetrievalJob(call(plan, request, tables, Transforms(views)), pandas_labels, base_folder)
 
 
 def _options_json(options: TrainingOptions) -> JsonObject:
     if unknown := options.keys() - TrainingOptions.__annotations__.keys():
         known = ", ".join(TrainingOptions.__annotations__)
         raise ArgumentError(f"Unknown keyword {min(unknown)!r}. The options are {known}.")
-    json: JsonObject = {
+    return resources_json(options.get("memory_limit"), options.get("threads")) | {
         "timestamp_field": str(options.get("timestamp_field") or ""),
         "timestamp_format": str(options.get("timestamp_format") or ""),
         "strict_pit": bool(options.get("strict_pit", True)),
         "include_event_timestamps": bool(options.get("include_event_timestamps")),
     }
-    if (memory_limit := options.get("memory_limit")) is not None:
+
+
+def resources_json(memory_limit: str | int | None, threads: int | None) -> JsonObject:
+    json: JsonObject = {}
+    if memory_limit is not None:
         json["memory_limit"] = str(memory_limit)
-    if (threads := options.get("threads")) is not None:
+    if threads is not None:
         if not isinstance(threads, int) or not 1 <= threads <= 4096:
             raise ArgumentError(f"threads is {threads!r}. Give a number from 1 to 4096.")
         json["threads"] = threads
     return json
 
 
-def _microseconds(moment: Moment) -> int:
+def epoch_microseconds(moment: Moment) -> int:
     try:
         if not isinstance(moment, date):
             moment = datetime.fromisoformat(moment)

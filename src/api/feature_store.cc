@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <map>
 #include <set>
 #include <system_error>
 
@@ -34,7 +35,8 @@ Status Complete(Definitions& definitions, bool check_sources, SourceOpener& open
   for (FeatureView& view : definitions.feature_views) {
     ARROW_RETURN_NOT_OK(InferView(view, opener));
     if (check_sources) ARROW_RETURN_NOT_OK(CheckView(view, opener));
-    definitions.data_sources.push_back(view.source);
+    if (!view.is_computed()) definitions.data_sources.push_back(view.source);
+    std::ranges::copy(view.requests, std::back_inserter(definitions.data_sources));
   }
   std::set<std::string> paths;
   std::erase_if(definitions.data_sources, [&](const Source& source) {
@@ -47,8 +49,14 @@ Status Complete(Definitions& definitions, bool check_sources, SourceOpener& open
   return Status::OK();
 }
 
-Status Edit(Records& records, const Records& wanted, const ApplyRequest& request,
-            const Registry& registry) {
+bool ChainsKeys(const Projection& projection) {
+  return std::ranges::any_of(projection.join_key_map,
+                             [](const auto& entry) { return ParseReference(entry.second).ok(); });
+}
+
+/// Returns all that `records` then hold.
+Result<Definitions> Edit(Records& records, const Records& wanted, const ApplyRequest& request,
+                         const Registry& registry) {
   for (const auto& [key, name] : request.deletions) {
     ARROW_ASSIGN_OR_RAISE(const Kind kind, KindNamed(key));
     if (records[key].erase(name) > 0) continue;
@@ -60,8 +68,44 @@ Status Edit(Records& records, const Records& wanted, const ApplyRequest& request
     if (request.prune && key != kSavedDatasets.key) records[key].clear();
     for (const auto& [name, definition] : named) records[key][name] = definition;
   }
-  ARROW_ASSIGN_OR_RAISE(const Definitions result, FromRecords(records));
-  return CheckReferences(result);
+  ARROW_ASSIGN_OR_RAISE(Definitions result, FromRecords(records));
+  ARROW_RETURN_NOT_OK(CheckReferences(result));
+  return result;
+}
+
+/// Checks the expressions that `applied` brings or bears on, among `all` that there would then be,
+/// and gives the views whose types that settles.
+Result<Definitions> CheckTypes(const Definitions& applied, const Definitions& all,
+                               SourceOpener& opener) {
+  const ViewFinder find = FinderOf(all.feature_views);
+  const std::vector<std::string> listed = NamesOf(applied.feature_views);
+  const std::set<std::string> names(listed.begin(), listed.end());
+  const auto is_affected = [&](const FeatureRequest& request) {
+    const Plan plan = MakePlan(request, find).ValueOr(Plan());
+    return std::ranges::any_of(plan.steps,
+                               [&](const Step& step) { return names.contains(step.view.name); });
+  };
+  Definitions typed;
+  for (const FeatureView& view : all.feature_views) {
+    if (view.is_computed() ? !is_affected({.projections = {{.view = view.name}}})
+                           : !names.contains(view.name)) {
+      continue;
+    }
+    FeatureView with_types = view;
+    ARROW_RETURN_NOT_OK(TypeComputedFeatures(with_types, find, opener));
+    if (with_types != view) typed.feature_views.push_back(std::move(with_types));
+  }
+  for (const FeatureService& service : all.feature_services) {
+    const FeatureRequest request{service.projections, service.defaults};
+    const bool has_more_to_check =
+        !service.defaults.empty() || std::ranges::any_of(service.projections, ChainsKeys);
+    if (has_more_to_check &&
+        (FindNamed(applied.feature_services, service.name) != nullptr || is_affected(request))) {
+      ARROW_RETURN_NOT_OK(About("Feature service", service.name, ErrorKind::kDefinition,
+                                CheckFeatures(request, find, opener)));
+    }
+  }
+  return typed;
 }
 
 }  // namespace
@@ -70,9 +114,9 @@ FeatureStore::FeatureStore(Config config)
     : config_(std::move(config)),
       registry_(config_.state_folder / "registry.sqlite", config_.project) {}
 
-SourceLocations FeatureStore::Locations(Tables tables) const {
-  return {config_.repo_folder, config_.state_folder / "tables" / config_.project,
-          std::move(tables)};
+SourceLocations FeatureStore::Locations(CallerObjects objects) const {
+  return {std::move(objects), config_.repo_folder,
+          config_.state_folder / "tables" / config_.project};
 }
 
 Result<Revision> FeatureStore::Apply(ApplyRequest request, Execution& execution) const {
@@ -83,21 +127,27 @@ Result<Revision> FeatureStore::Apply(ApplyRequest request, Execution& execution)
                  ". Make the names agree.");
   }
   // Everything that reads data comes before the transaction, which then holds its lock briefly.
-  ARROW_RETURN_NOT_OK(NameTablesByContent(request.definitions, request.tables));
-  const SourceLocations locations = Locations(request.tables);
+  ARROW_RETURN_NOT_OK(NameTablesByContent(request.definitions, request.objects.tables));
+  const SourceLocations locations = Locations(request.objects);
   SourceOpener opener(locations, execution);
   ARROW_RETURN_NOT_OK(Complete(request.definitions, request.check_sources, opener));
-  ARROW_ASSIGN_OR_RAISE(const Records wanted, ToRecords(request.definitions));
-  const auto edit = [&](Records& records) { return Edit(records, wanted, request, registry_); };
+  ARROW_ASSIGN_OR_RAISE(Records wanted, ToRecords(request.definitions));
 
-  if (request.dry_run || !request.tables.empty()) {
-    ARROW_ASSIGN_OR_RAISE(const Records before, registry_.Load());
-    Records after = before;
-    ARROW_RETURN_NOT_OK(edit(after));
-    if (request.dry_run) return Revision{.changes = Compare(before, after)};
-    ARROW_RETURN_NOT_OK(CopyTables(locations, execution));
+  ARROW_ASSIGN_OR_RAISE(const Records before, registry_.Load());
+  Records after = before;
+  ARROW_ASSIGN_OR_RAISE(const Definitions all, Edit(after, wanted, request, registry_));
+  ARROW_ASSIGN_OR_RAISE(const Definitions typed, CheckTypes(request.definitions, all, opener));
+  const std::string views(kViews.key);
+  for (const FeatureView& view : typed.feature_views) {
+    after[views][view.name] = wanted[views][view.name] = ToJson(view);
   }
-  return registry_.Update(CurrentAuthor(), edit);
+  if (request.dry_run) return Revision{.changes = Compare(before, after)};
+  ARROW_RETURN_NOT_OK(CopyTables(locations, execution));
+  return registry_.Update(CurrentAuthor(), [&](Records& records) {
+    if (records != before) return Edit(records, wanted, request, registry_).status();
+    records = after;
+    return Status::OK();
+  });
 }
 
 Result<Revision> FeatureStore::Teardown() const {
@@ -115,17 +165,33 @@ Result<Revision> FeatureStore::Teardown() const {
   return revision;
 }
 
-Result<JobPtr> FeatureStore::GetHistoricalFeatures(const TrainingRequest& request, Tables tables,
-                                                   Execution& execution) const {
+Result<ViewFinder> FeatureStore::FinderFor(const std::vector<Projection>& first) const {
   std::set<std::string> names;
-  for (const Projection& projection : request.projections) names.insert(projection.view);
-  ARROW_ASSIGN_OR_RAISE(const auto stored, registry_.Get(kViews, {names.begin(), names.end()}));
-  std::vector<FeatureView> views;
-  for (const Json& view : stored) {
-    ARROW_ASSIGN_OR_RAISE(views.emplace_back(), FromJson<FeatureView>(view));
-  }
-  SourceOpener opener(Locations(std::move(tables)), execution);
-  return PlanTraining(request, views, opener);
+  for (const Projection& projection : first) names.insert(projection.view);
+  ARROW_ASSIGN_OR_RAISE(auto stored, registry_.Get(kViews, {names.begin(), names.end()}));
+  std::map<std::string, Json> known;
+  for (const std::string& name : names) known.emplace(name, std::move(stored[known.size()]));
+  return [this, read = std::move(known)](const std::string& name) -> Result<FeatureView> {
+    if (read.contains(name)) return FromJson<FeatureView>(read.at(name));
+    ARROW_ASSIGN_OR_RAISE(const auto found, registry_.Get(kViews, {name}));
+    return FromJson<FeatureView>(found.front());
+  };
+}
+
+Result<JobPtr> FeatureStore::GetHistoricalFeatures(const TrainingRequest& request,
+                                                   CallerObjects objects,
+                                                   Execution& execution) const {
+  ARROW_ASSIGN_OR_RAISE(const ViewFinder find, FinderFor(request.features.projections));
+  SourceOpener opener(Locations(std::move(objects)), execution);
+  return PlanTraining(request, find, opener);
+}
+
+Result<BackfillReport> FeatureStore::Backfill(BackfillRequest request, CallerObjects objects,
+                                              Execution& execution) const {
+  ARROW_ASSIGN_OR_RAISE(const ViewFinder find, FinderFor({request.view}));
+  SourceOpener opener(Locations(std::move(objects)), execution);
+  request.folder = config_.repo_folder / request.folder;
+  return featurewell::Backfill(request, find, opener);
 }
 
 Status FeatureStore::SaveDataset(SavedDataset dataset, TrainingRun& run, bool overwrite) const {
@@ -142,11 +208,12 @@ Status FeatureStore::SaveDataset(SavedDataset dataset, TrainingRun& run, bool ov
   const Plan& plan = run.job().plan;
   dataset.full_feature_names = plan.full_feature_names;
   for (const OutputColumn& output : plan.outputs) {
-    const Lookup& lookup = plan.lookups[output.lookup];
-    dataset.features.push_back(lookup.name + ":" + lookup.features[output.feature].name);
-    for (const KeyBinding& join_key : lookup.keys) {
-      if (std::ranges::count(dataset.join_keys, join_key.label_column) == 0) {
-        dataset.join_keys.push_back(join_key.label_column);
+    if (!output.is_time) dataset.features.push_back(plan.ReferenceOf(output));
+  }
+  for (const Program::Fetch& fetch : run.job().program.fetches) {
+    for (const auto& [join_key, origin] : plan.steps[fetch.step].keys) {
+      if (!origin.step && std::ranges::count(dataset.join_keys, origin.name) == 0) {
+        dataset.join_keys.push_back(origin.name);
       }
     }
   }

@@ -6,6 +6,7 @@
 
 #include "api/config.h"
 #include "api/training.h"
+#include "offline/backfill.h"
 #include "registry/registry.h"
 
 namespace featurewell {
@@ -15,7 +16,7 @@ class TrainingRun;
 struct ApplyRequest {
   /// Created or updated. A view brings its source along.
   Definitions definitions;
-  Tables tables;
+  CallerObjects objects;
   /// Pairs of a kind's key and a name.
   std::vector<std::pair<std::string, std::string>> deletions;
   /// Also delete whatever `definitions` lacks, except saved datasets, which no file declares.
@@ -40,15 +41,22 @@ class FeatureStore {
   /// every file of the user's.
   Result<Revision> Teardown() const;
 
-  Result<JobPtr> GetHistoricalFeatures(const TrainingRequest& request, Tables tables,
+  Result<JobPtr> GetHistoricalFeatures(const TrainingRequest& request, CallerObjects objects,
                                        Execution& execution) const;
 
   /// Writes the run's result to `dataset.path`, and records it with what it holds.
   Status SaveDataset(SavedDataset dataset, TrainingRun& run, bool overwrite) const;
 
-  SourceLocations Locations(Tables tables) const;
+  /// A relative folder starts from the repository.
+  Result<BackfillReport> Backfill(BackfillRequest request, CallerObjects objects,
+                                  Execution& execution) const;
 
  private:
+  SourceLocations Locations(CallerObjects objects) const;
+
+  /// Reads the views that `first` name at once, and any other when it is asked for.
+  Result<ViewFinder> FinderFor(const std::vector<Projection>& first) const;
+
   Config config_;
   Registry registry_;
 };

@@ -1,5 +1,6 @@
 #include "api/table_copies.h"
 
+#include <algorithm>
 #include <utility>
 
 #define XXH_INLINE_ALL
@@ -58,7 +59,10 @@ Status NameTablesByContent(Definitions& definitions, Tables& tables) {
       source.table = found->second;
     }
   };
-  for (Source& source : definitions.data_sources) rename(source);
+  for (Source& source : definitions.data_sources) {
+    rename(source);
+    std::ranges::for_each(source.batch_sources, rename);
+  }
   for (FeatureView& view : definitions.feature_views) rename(view.source);
   return Status::OK();
 }

@@ -3,15 +3,14 @@
 #include <utility>
 
 #include "offline/inference.h"
-#include "offline/range_labels.h"
+#include "offline/known_keys.h"
 #include "registry/changes.h"
 
 namespace featurewell {
 
-Result<JobPtr> PlanTraining(const TrainingRequest& request, const std::vector<FeatureView>& views,
+Result<JobPtr> PlanTraining(const TrainingRequest& request, const ViewFinder& find,
                             SourceOpener& opener) {
-  ARROW_ASSIGN_OR_RAISE(Plan plan,
-                        MakePlan(request.projections, views, request.full_feature_names));
+  ARROW_ASSIGN_OR_RAISE(Plan plan, MakePlan(request.features, find));
   ARROW_ASSIGN_OR_RAISE(
       DatasetPtr labels,
       request.labels ? InContext(opener.Open(*request.labels), ErrorKind::kData, "The labels")
@@ -24,7 +23,7 @@ Result<JobPtr> Join(const TrainingRequest& request, std::vector<FeatureView> vie
   // Only for its check: a projection could not say which of two views of one name it means.
   ARROW_RETURN_NOT_OK(ToRecords({.feature_views = views}));
   for (FeatureView& view : views) ARROW_RETURN_NOT_OK(InferView(view, opener));
-  return PlanTraining(request, views, opener);
+  return PlanTraining(request, FinderOf(views), opener);
 }
 
 }  // namespace featurewell

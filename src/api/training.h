@@ -9,8 +9,7 @@
 namespace featurewell {
 
 struct TrainingRequest {
-  std::vector<Projection> projections;
-  bool full_feature_names = false;
+  FeatureRequest features;
   /// The labels; if there are none, one for each key that has a row in `range`.
   std::optional<Source> labels;
   TimeRange range;
@@ -19,8 +18,8 @@ struct TrainingRequest {
 
 using JobPtr = std::shared_ptr<const TrainingJob>;
 
-/// The job for a request on inferred `views`.
-Result<JobPtr> PlanTraining(const TrainingRequest& request, const std::vector<FeatureView>& views,
+/// The job for a request on inferred views.
+Result<JobPtr> PlanTraining(const TrainingRequest& request, const ViewFinder& find,
                             SourceOpener& opener);
 
 /// The same for views that were never applied, with no repository or registry.

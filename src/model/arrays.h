@@ -8,6 +8,7 @@
 
 #include <arrow/array.h>
 #include <arrow/builder.h>
+#include <arrow/chunked_array.h>
 #include <arrow/type.h>
 
 #include "model/error.h"
@@ -15,6 +16,8 @@
 namespace featurewell {
 
 using ArrayPtr = std::shared_ptr<arrow::Array>;
+using ColumnPtr = std::shared_ptr<arrow::ChunkedArray>;
+using TablePtr = std::shared_ptr<arrow::Table>;
 using TypePtr = std::shared_ptr<arrow::DataType>;
 
 /// `type` without the encodings that change no value: dictionaries, runs and views.
@@ -30,6 +33,22 @@ bool IsText(const TypePtr& type);
 /// A small dictionary is converted once instead of once for each row.
 Result<ArrayPtr> ConvertValues(const ArrayPtr& array,
                                const std::function<Result<ArrayPtr>(const ArrayPtr&)>& convert);
+
+/// What `convert` gives for each piece of `column`.
+template <typename Convert>
+Result<arrow::ArrayVector> ConvertPieces(const arrow::ChunkedArray& column,
+                                         const Convert& convert) {
+  arrow::ArrayVector pieces = column.chunks();
+  for (ArrayPtr& piece : pieces) {
+    ARROW_ASSIGN_OR_RAISE(piece, convert(piece));
+  }
+  return pieces;
+}
+
+/// Whether a row of a boolean array is true, and not null.
+inline bool IsTrue(const arrow::Array& flags, int64_t row) {
+  return flags.IsValid(row) && static_cast<const arrow::BooleanArray&>(flags).Value(row);
+}
 
 /// One value as an error message shows it.
 std::string ShowValue(const arrow::Array& array, int64_t row);

@@ -34,16 +34,75 @@ Status RequireDistinct(const std::vector<std::string>& names, std::string_view w
 }
 
 template <typename Check>
-Status About(std::string_view kind, std::string_view name, const Check& check) {
-  Status status = check();
-  if (status.ok()) return status;
-  return InContext(status, ErrorKind::kDefinition, Concat(kind, " ", Quote(name)));
+Status Checking(std::string_view noun, std::string_view name, const Check& check) {
+  return About(noun, name, ErrorKind::kDefinition, check());
+}
+
+Status ValidateFields(const std::vector<Field>& fields) {
+  for (const Field& field : fields) {
+    if (!field.dtype.name.empty()) ARROW_RETURN_NOT_OK(Validate(field.dtype));
+  }
+  return RequireDistinct(NamesOf(fields), "column");
+}
+
+std::vector<std::string> Joined(std::vector<std::string> names,
+                                const std::vector<std::string>& more) {
+  names.insert(names.end(), more.begin(), more.end());
+  return names;
+}
+
+Status ValidateBatchSource(const Source& source) {
+  ARROW_RETURN_NOT_OK(Require(source.path.empty() != source.table.empty(),
+                              "the path is empty. Give a file, folder or glob."));
+  ARROW_RETURN_NOT_OK(Require(source.delay_us >= 0, "delay is negative. Use zero or more."));
+  ARROW_RETURN_NOT_OK(
+      Require(!source.timestamp_field.empty() || (!source.snapshot && source.delay_us == 0),
+              "snapshot and delay need the time of each row. Set timestamp_field."));
+  ARROW_RETURN_NOT_OK(Require(!source.is_static || source.timestamp_field.empty(),
+                              "a static source has no timestamp_field. Remove one of them."));
+  std::vector<std::string> targets;
+  for (const auto& [from, to] : source.field_mapping) targets.push_back(to);
+  ARROW_RETURN_NOT_OK(RequireDistinct(targets, "field_mapping target"));
+  return TimeFormat(source.timestamp_format).Validate();
+}
+
+Status ValidateAggregating(const FeatureView& view) {
+  ARROW_RETURN_NOT_OK(Require(!view.source.timestamp_field.empty(),
+                              "aggregations need the time of each event. Set timestamp_field on "
+                              "the source."));
+  ARROW_RETURN_NOT_OK(Require(!view.source.snapshot,
+                              "each copy in a snapshot source repeats its rows, so they are not "
+                              "events to aggregate. To aggregate them all, remove snapshot=True."));
+  return Require(view.match != Match::kExact,
+                 "match='exact' has no meaning for aggregations. Put them in a view of their own.");
+}
+
+Status ValidateStoredView(const FeatureView& view) {
+  ARROW_RETURN_NOT_OK(Validate(view.source));
+  ARROW_RETURN_NOT_OK(
+      Require(view.keys.size() == view.entities.size(), "each entity must have one join key."));
+  ARROW_RETURN_NOT_OK(Require(view.ttl_us >= 0, "ttl is negative. Use zero for no limit."));
+  ARROW_RETURN_NOT_OK(Require(view.match == Match::kAsOf || !view.source.timestamp_field.empty(),
+                              "match compares times. Set timestamp_field on the source."));
+  ARROW_RETURN_NOT_OK(Require(view.match != Match::kExact || view.source.delay_us == 0,
+                              "with match='exact' and a delay, no row is ever visible in time. "
+                              "Remove one of them."));
+  ARROW_RETURN_NOT_OK(Require(view.push_source.empty() || !view.source.snapshot,
+                              "a snapshot source takes no pushes. Use the batch source itself."));
+  return view.aggregations.empty() ? Status::OK() : ValidateAggregating(view);
+}
+
+Status ValidateComputedView(const FeatureView& view) {
+  for (const Projection& input : view.inputs) ARROW_RETURN_NOT_OK(Validate(input));
+  for (const Source& request : view.requests) ARROW_RETURN_NOT_OK(Validate(request));
+  return Require(view.kind == ViewKind::kOnDemand ? !view.features.empty() : !view.derived.empty(),
+                 "it has no features. Give it at least one.");
 }
 
 }  // namespace
 
 Status Validate(const Entity& entity) {
-  return About("Entity", entity.name, [&] {
+  return Checking("Entity", entity.name, [&] {
     ARROW_RETURN_NOT_OK(ValidateName(entity.name));
     ARROW_RETURN_NOT_OK(Require(!entity.join_key.empty(), "the join key is empty. Name a column."));
     return entity.dtype.name.empty() ? Status::OK() : Validate(entity.dtype);
@@ -51,54 +110,35 @@ Status Validate(const Entity& entity) {
 }
 
 Status Validate(const Source& source) {
-  return About("Source", source.name, [&] {
-    ARROW_RETURN_NOT_OK(Require(source.path.empty() != source.table.empty(),
-                                "the path is empty. Give a file, folder or glob."));
-    ARROW_RETURN_NOT_OK(Require(source.delay_us >= 0, "delay is negative. Use zero or more."));
-    ARROW_RETURN_NOT_OK(
-        Require(!source.timestamp_field.empty() || (!source.snapshot && source.delay_us == 0),
-                "snapshot and delay need the time of each row. Set timestamp_field."));
-    ARROW_RETURN_NOT_OK(Require(!source.is_static || source.timestamp_field.empty(),
-                                "a static source has no timestamp_field. Remove one of them."));
-    std::vector<std::string> targets;
-    for (const auto& [from, to] : source.field_mapping) targets.push_back(to);
-    ARROW_RETURN_NOT_OK(RequireDistinct(targets, "field_mapping target"));
-    return TimeFormat(source.timestamp_format).Validate();
+  return Checking("Source", source.name, [&] {
+    if (source.kind == SourceKind::kBatch) return ValidateBatchSource(source);
+    ARROW_RETURN_NOT_OK(Require(!source.name.empty(), "the name is empty. Give it one."));
+    return ValidateFields(source.schema);
   });
 }
 
 Status Validate(const FeatureView& view) {
-  return About("Feature view", view.name, [&] {
+  return Checking("Feature view", view.name, [&] {
     ARROW_RETURN_NOT_OK(ValidateName(view.name));
-    ARROW_RETURN_NOT_OK(Validate(view.source));
-    ARROW_RETURN_NOT_OK(
-        Require(view.keys.size() == view.entities.size(), "each entity must have one join key."));
-    ARROW_RETURN_NOT_OK(Require(view.ttl_us >= 0, "ttl is negative. Use zero for no limit."));
-    ARROW_RETURN_NOT_OK(Require(view.match == Match::kAsOf || !view.source.timestamp_field.empty(),
-                                "match compares times. Set timestamp_field on the source."));
-    ARROW_RETURN_NOT_OK(Require(view.match != Match::kExact || view.source.delay_us == 0,
-                                "with match='exact' and a delay, no row is ever visible in time. "
-                                "Remove one of them."));
-    std::vector<std::string> columns = view.on;
-    for (const auto* fields : {&view.keys, &view.features}) {
-      for (const Field& field : *fields) {
-        columns.push_back(field.name);
-        if (!field.dtype.name.empty()) ARROW_RETURN_NOT_OK(Validate(field.dtype));
-      }
-    }
-    return RequireDistinct(columns, "column");
+    ARROW_RETURN_NOT_OK(view.is_computed() ? ValidateComputedView(view) : ValidateStoredView(view));
+    ARROW_RETURN_NOT_OK(ValidateFields(view.keys));
+    ARROW_RETURN_NOT_OK(ValidateFields(view.features));
+    const std::vector<std::string> keys = Joined(NamesOf(view.keys), view.on);
+    ARROW_RETURN_NOT_OK(RequireDistinct(Joined(keys, NamesOf(view.features)), "column"));
+    return RequireDistinct(Joined(Joined(keys, NamesOf(view.aggregations)), NamesOf(view.derived)),
+                           "feature");
   });
 }
 
 Status Validate(const Projection& projection) {
-  return About("Projection", projection.name(), [&] {
+  return Checking("Projection", projection.name(), [&] {
     ARROW_RETURN_NOT_OK(ValidateName(projection.name()));
     return RequireDistinct(projection.features, "feature");
   });
 }
 
 Status Validate(const FeatureService& service) {
-  return About("Feature service", service.name, [&] {
+  return Checking("Feature service", service.name, [&] {
     ARROW_RETURN_NOT_OK(ValidateName(service.name));
     for (const auto& projection : service.projections) ARROW_RETURN_NOT_OK(Validate(projection));
     return Require(!service.projections.empty(), "features is empty. List at least one view.");
@@ -106,12 +146,16 @@ Status Validate(const FeatureService& service) {
 }
 
 Status Validate(const SavedDataset& dataset) {
-  return About("Saved dataset", dataset.name, [&] { return ValidateName(dataset.name); });
+  return Checking("Saved dataset", dataset.name, [&] { return ValidateName(dataset.name); });
+}
+
+bool IsStored(const FeatureView& view, std::string_view feature) {
+  return !view.is_computed() && FindNamed(view.aggregations, feature) == nullptr &&
+         FindNamed(view.derived, feature) == nullptr;
 }
 
 std::vector<std::string> StructuralColumns(const FeatureView& view) {
-  std::vector<std::string> columns = NamesOf(view.keys);
-  columns.insert(columns.end(), view.on.begin(), view.on.end());
+  std::vector<std::string> columns = Joined(NamesOf(view.keys), view.on);
   const Source& source = view.source;
   for (const auto& time :
        {source.timestamp_field, source.created_timestamp_column, source.available_at_column}) {

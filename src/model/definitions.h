@@ -1,8 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "model/dtype.h"
@@ -43,8 +47,11 @@ struct Field : Named {
   bool operator==(const Field&) const = default;
 };
 
+enum class SourceKind : uint8_t { kBatch, kPush, kRequest };
+
 /// Where rows are kept and what their times mean. Column names are those after `field_mapping`.
 struct Source : Named {
+  SourceKind kind = SourceKind::kBatch;
   std::string path;         ///< A file, folder or glob; relative to the repository.
   std::string table;        ///< Instead of `path`: a table in memory, or the registry's copy of it.
   std::string file_format;  ///< Empty to go by each file's name and content.
@@ -56,6 +63,11 @@ struct Source : Named {
   std::string available_at_column;
   int64_t delay_us = 0;
   bool snapshot = false;
+  std::string event_id_column;
+  std::string where;  ///< An expression; only the rows for which it is true count.
+
+  std::vector<Source> batch_sources;  ///< Of a push source: the one that holds its history.
+  std::vector<Field> schema;          ///< Of a request source: the columns that the caller brings.
 
   /// A file source without a name goes by its path, and views may read that in different ways.
   bool is_named() const { return name != path; }
@@ -63,21 +75,43 @@ struct Source : Named {
   bool operator==(const Source&) const = default;
 };
 
-enum class Match : uint8_t { kAsOf, kBefore, kExact };
+/// One function over a window of a key's events. Durations are zero where they are not given.
+struct Aggregation {
+  std::string name;
+  std::string function;
+  std::string column;  ///< This and the next two are a column's name or an expression.
+  std::string where;
+  std::string by;
+  int64_t time_window_us = 0;
+  int64_t precision_us = 0;
+  int64_t slide_interval_us = 0;
+  int64_t session_gap_us = 0;
+  int64_t half_life_us = 0;
+  int64_t k = 0;
+  std::vector<double> q;
+  bool q_is_list = false;  ///< The result is a list too, even of one percentile.
+  std::vector<double> edges;
 
-/// A view holds its keys and source by value, so one revision of it says all that it means.
-struct FeatureView : Named {
-  std::vector<std::string> entities;
-  std::vector<Field> keys;  ///< Aligned with `entities`.
-  std::vector<Field> features;
-  Source source;
-  int64_t ttl_us = 0;  ///< Zero for no limit.
-  Match match = Match::kAsOf;
-  std::vector<std::string> on;
-  bool online = true;
-  bool offline = false;
+  bool operator==(const Aggregation&) const = default;
+};
 
-  bool operator==(const FeatureView&) const = default;
+/// A feature that is an expression of others.
+struct Derived {
+  std::string name;
+  std::string expression;
+
+  bool operator==(const Derived&) const = default;
+};
+
+/// A Python function. The engine only hands it back to Python, with the rows to call it on.
+struct Transform {
+  std::string mode;  ///< Empty if there is none.
+  bool singleton = false;
+  std::string text;
+  std::string pickle;
+  std::string python;  ///< The version that pickled it.
+
+  bool operator==(const Transform&) const = default;
 };
 
 /// Some features of a view, perhaps under another name or looked up by other label columns.
@@ -85,14 +119,48 @@ struct Projection {
   std::string view;
   std::string alias;
   std::vector<std::string> features;  ///< Empty for all of them.
-  StringMap join_key_map;             ///< From the view's key to the label column.
+  StringMap join_key_map;  ///< From the view's key to a label column, or to "view:feature".
 
   const std::string& name() const { return alias.empty() ? view : alias; }
   bool operator==(const Projection&) const = default;
 };
 
+enum class Match : uint8_t { kAsOf, kBefore, kExact };
+enum class ViewKind : uint8_t { kPlain, kBatch, kStream, kExpression, kOnDemand };
+
+/// A stored view reads a source, and holds its keys and source by value, so one revision of it says
+/// all that it means. A computed view has `inputs` and `requests` instead.
+struct FeatureView : Named {
+  ViewKind kind = ViewKind::kPlain;
+  std::vector<std::string> entities;
+  std::vector<Field> keys;  ///< Aligned with `entities`.
+  /// Once inferred, all that the view gives: aggregations and derived features have a field too.
+  std::vector<Field> features;
+  Source source;
+  std::string push_source;  ///< Whose batch source `source` is, if any.
+  int64_t ttl_us = 0;       ///< Zero for no limit.
+  Match match = Match::kAsOf;
+  std::vector<std::string> on;
+  bool online = true;
+  bool offline = false;
+
+  std::vector<Aggregation> aggregations;
+  std::vector<Derived> derived;
+  Transform transform;
+  std::vector<Projection> inputs;
+  std::vector<Source> requests;
+
+  bool is_computed() const { return kind == ViewKind::kExpression || kind == ViewKind::kOnDemand; }
+  bool transforms_its_source() const { return kind == ViewKind::kBatch && !transform.mode.empty(); }
+  bool operator==(const FeatureView&) const = default;
+};
+
+/// Calls a view's Python function on a table. The engine calls it on the thread that called it.
+using Transformer = std::function<Result<TablePtr>(const FeatureView& view, const TablePtr& rows)>;
+
 struct FeatureService : Named {
   std::vector<Projection> projections;
+  StringMap defaults;  ///< From "view:feature" to a value in JSON.
 
   bool operator==(const FeatureService&) const = default;
 };
@@ -128,8 +196,30 @@ Status Validate(const Projection& projection);
 Status Validate(const FeatureService& service);
 Status Validate(const SavedDataset& dataset);
 
+/// Whether a feature of the view is a column of its source, and not computed.
+bool IsStored(const FeatureView& view, std::string_view feature);
+
 /// The source columns that place a row rather than describe it: keys, `on` columns and times.
 std::vector<std::string> StructuralColumns(const FeatureView& view);
+
+/// Puts "Feature view 'name'", or the like, before the message of a failure.
+template <typename Outcome>
+Outcome About(std::string_view noun, std::string_view name, ErrorKind kind, Outcome outcome) {
+  if (outcome.ok()) return outcome;
+  return InContext(std::move(outcome), kind, Concat(noun, " ", Quote(name)));
+}
+
+template <typename Outcome>
+Outcome InView(std::string_view name, Outcome outcome) {
+  return About("Feature view", name, ErrorKind::kData, std::move(outcome));
+}
+
+/// Null if there is none.
+template <typename Definition>
+const Definition* FindNamed(const std::vector<Definition>& definitions, std::string_view name) {
+  const auto found = std::ranges::find(definitions, name, &Definition::name);
+  return found == definitions.end() ? nullptr : &*found;
+}
 
 template <typename Definition>
 std::vector<std::string> NamesOf(const std::vector<Definition>& definitions) {

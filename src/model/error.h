@@ -29,6 +29,7 @@ enum class ErrorKind : uint8_t {
   kData,
   kLabelColumnsMissing,
   kLabelTime,
+  kRequestColumnsMissing,
   kNameCollision,
   kOutput,
   kOutputExists,

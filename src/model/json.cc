@@ -1,6 +1,5 @@
 #include "model/json.h"
 
-#include <array>
 #include <concepts>
 #include <stdexcept>
 #include <string_view>
@@ -8,7 +7,14 @@
 namespace featurewell {
 namespace {
 
-constexpr std::array<std::string_view, 3> kMatchNames{"asof", "before", "exact"};
+std::vector<std::string> Spellings(Match /*tag*/) { return {"asof", "before", "exact"}; }
+std::vector<std::string> Spellings(SourceKind /*tag*/) { return {"batch", "push", "request"}; }
+std::vector<std::string> Spellings(ViewKind /*tag*/) {
+  return {"plain", "batch", "stream", "expression", "on_demand"};
+}
+
+template <typename T>
+concept HasSpellings = requires(T value) { Spellings(value); };
 
 // Each `Members` overload lists a definition's stored members once, for both directions.
 
@@ -35,6 +41,7 @@ void Members(const Field* /*tag*/, const auto& member) {
 }
 
 void Members(const Source* /*tag*/, const auto& member) {
+  member("kind", &Source::kind);
   member("path", &Source::path);
   member("table", &Source::table);
   member("file_format", &Source::file_format);
@@ -46,6 +53,40 @@ void Members(const Source* /*tag*/, const auto& member) {
   member("available_at_column", &Source::available_at_column);
   member("delay_us", &Source::delay_us);
   member("snapshot", &Source::snapshot);
+  member("event_id_column", &Source::event_id_column);
+  member("where", &Source::where);
+  member("batch_sources", &Source::batch_sources);
+  member("schema", &Source::schema);
+}
+
+void Members(const Aggregation* /*tag*/, const auto& member) {
+  member("name", &Aggregation::name);
+  member("function", &Aggregation::function);
+  member("column", &Aggregation::column);
+  member("where", &Aggregation::where);
+  member("by", &Aggregation::by);
+  member("time_window_us", &Aggregation::time_window_us);
+  member("precision_us", &Aggregation::precision_us);
+  member("slide_interval_us", &Aggregation::slide_interval_us);
+  member("session_gap_us", &Aggregation::session_gap_us);
+  member("half_life_us", &Aggregation::half_life_us);
+  member("k", &Aggregation::k);
+  member("q", &Aggregation::q);
+  member("q_is_list", &Aggregation::q_is_list);
+  member("edges", &Aggregation::edges);
+}
+
+void Members(const Derived* /*tag*/, const auto& member) {
+  member("name", &Derived::name);
+  member("expression", &Derived::expression);
+}
+
+void Members(const Transform* /*tag*/, const auto& member) {
+  member("mode", &Transform::mode);
+  member("singleton", &Transform::singleton);
+  member("text", &Transform::text);
+  member("pickle", &Transform::pickle);
+  member("python", &Transform::python);
 }
 
 void Members(const FeatureView* /*tag*/, const auto& member) {
@@ -58,6 +99,13 @@ void Members(const FeatureView* /*tag*/, const auto& member) {
   member("on", &FeatureView::on);
   member("online", &FeatureView::online);
   member("offline", &FeatureView::offline);
+  member("kind", &FeatureView::kind);
+  member("push_source", &FeatureView::push_source);
+  member("aggregations", &FeatureView::aggregations);
+  member("derived", &FeatureView::derived);
+  member("transform", &FeatureView::transform);
+  member("inputs", &FeatureView::inputs);
+  member("requests", &FeatureView::requests);
 }
 
 void Members(const Projection* /*tag*/, const auto& member) {
@@ -69,6 +117,7 @@ void Members(const Projection* /*tag*/, const auto& member) {
 
 void Members(const FeatureService* /*tag*/, const auto& member) {
   member("projections", &FeatureService::projections);
+  member("defaults", &FeatureService::defaults);
 }
 
 void Members(const SavedDataset* /*tag*/, const auto& member) {
@@ -91,7 +140,8 @@ void Members(const Definitions* /*tag*/, const auto& member) {
 
 template <typename T>
 concept HasMembers =
-    std::derived_from<T, Named> || std::same_as<T, Projection> || std::same_as<T, Definitions>;
+    std::derived_from<T, Named> || std::same_as<T, Aggregation> || std::same_as<T, Derived> ||
+    std::same_as<T, Transform> || std::same_as<T, Projection> || std::same_as<T, Definitions>;
 
 template <HasMembers T>
 void AllMembers(const auto& member) {
@@ -103,16 +153,21 @@ void AllMembers(const auto& member) {
 
 // NOLINTBEGIN(readability-identifier-naming): nlohmann looks these up.
 
-void to_json(Json& json, const Match& match) { json = kMatchNames.at(static_cast<size_t>(match)); }
+template <HasSpellings T>
+void to_json(Json& json, const T& choice) {
+  json = Spellings(choice).at(static_cast<size_t>(choice));
+}
 
-void from_json(const Json& json, Match& match) {
-  const auto name = json.get<std::string>();
-  const auto* found = std::ranges::find(kMatchNames, name);
-  if (found == kMatchNames.end()) {
-    throw std::invalid_argument(
-        Concat("match is ", Quote(name), ". Use 'asof', 'before' or 'exact'."));
+template <HasSpellings T>
+void from_json(const Json& json, T& choice) {
+  const std::vector<std::string> names = Spellings(choice);
+  const auto found = std::ranges::find(names, json.get<std::string>());
+  if (found == names.end()) {
+    throw std::invalid_argument(Concat(std::same_as<T, Match> ? "match" : "kind", " is ",
+                                       Quote(json.get<std::string>()), ". Use one of ",
+                                       QuoteAll(names), "."));
   }
-  match = static_cast<Match>(found - kMatchNames.begin());
+  choice = static_cast<T>(found - names.begin());
 }
 
 /// "Int64", {"Array": "Int64"} or {"Struct": [["member", "Int64"], ...]}.
@@ -188,6 +243,7 @@ template Result<Definitions> FromJson(const Json&);
 template Result<FeatureView> FromJson(const Json&);
 template Result<Source> FromJson(const Json&);
 template Result<DType> FromJson(const Json&);
+template Json ToJson(const FeatureView&);
 template Result<Projection> FromJson(const Json&);
 template Result<SavedDataset> FromJson(const Json&);
 

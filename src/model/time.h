@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <limits>
 #include <string>
 
 #include <arrow/type_fwd.h>
@@ -43,9 +42,14 @@ constexpr Integer FloorDivide(Integer value, int64_t positive_divisor) {
   return (value / positive_divisor) - (value % positive_divisor < 0 ? 1 : 0);
 }
 
-constexpr bool FitsInt64(Nanos value) {
-  return value >= std::numeric_limits<int64_t>::min() &&
-         value <= std::numeric_limits<int64_t>::max();
+constexpr bool FitsInt64(Nanos value) { return value == static_cast<int64_t>(value); }
+
+/// As `FloorDivide`, for loops: times near ours fit 64 bits, where dividing is many times faster.
+constexpr Nanos FloorDivideNanos(Nanos value, Nanos positive_divisor) {
+  if (FitsInt64(value) && FitsInt64(positive_divisor)) [[likely]] {
+    return FloorDivide(static_cast<int64_t>(value), static_cast<int64_t>(positive_divisor));
+  }
+  return (value / positive_divisor) - (value % positive_divisor < 0 ? 1 : 0);
 }
 
 /// A closed range of time, empty until something is added.

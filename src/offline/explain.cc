@@ -1,11 +1,11 @@
 #include "offline/explain.h"
 
 #include <algorithm>
-#include <iomanip>
-#include <sstream>
 #include <vector>
 
 #include <arrow/util/string.h>
+
+#include "offline/bound_windows.h"
 
 namespace featurewell {
 namespace {
@@ -23,11 +23,12 @@ std::string Describe(const Dataset& dataset) {
   return Concat(dataset.name(), ": ", Count(dataset.rows(), "row"), files);
 }
 
-std::string DescribeKeys(const BoundLookup& lookup) {
+std::string DescribeKeys(const BoundLookup& lookup, const Step& step) {
   std::vector<std::string> keys;
   keys.reserve(lookup.keys.size());
   for (const BoundKey& key : lookup.keys) {
-    keys.push_back(key.source.name + " = labels." + key.label_column);
+    keys.push_back(key.source.name + (step.keys[key.binding].origin.step ? " = " : " = labels.") +
+                   key.label_column);
   }
   return keys.empty() ? "none" : JoinStrings(keys, " and ");
 }
@@ -43,54 +44,91 @@ std::string DescribeMatch(const BoundLookup& lookup) {
     } else if (!lookup.sees_the_future()) {
       conditions.push_back(time + (lookup.lag == 1 ? " < t" : " <= t"));
     }
-    if (lookup.max_age > 0 && lookup.max_age < kForever) {
+    if (!lookup.windows && lookup.max_age > 0 && lookup.max_age < kForever) {
       conditions.push_back(Concat(time, " >= t - ", FormatDuration(lookup.max_age)));
     }
   }
   for (const TimeColumn& arrival : lookup.arrivals) conditions.push_back(arrival.name + " <= t");
   std::string_view subject = lookup.event_time ? "the newest row" : "a static row";
+  if (lookup.windows) subject = "the events";
   if (lookup.snapshot) subject = "the row in the newest snapshot";
   return conditions.empty() ? Concat(subject, ", whatever t is")
                             : Concat(subject, " with ", JoinStrings(conditions, " and "));
 }
 
-std::string DescribeColumns(const TrainingJob& job, size_t lookup) {
+std::string Describe(const BoundAggregation& bound, const BoundWindows& windows) {
+  const Aggregation& aggregation = bound.definition;
+  return Concat(aggregation.name, " = ", aggregation.function, "(", aggregation.column, ")",
+                aggregation.where.empty() ? "" : " where " + aggregation.where,
+                aggregation.by.empty() ? "" : " by " + aggregation.by, " over ",
+                ToString(windows.windows[bound.window]));
+}
+
+std::string DescribeColumns(const TrainingJob& job, size_t step) {
   std::vector<std::string> columns;
-  for (size_t c = 0; c < job.columns.size(); ++c) {
-    if (job.columns[c].lookup != lookup) continue;
-    const auto& field = job.schema->field(static_cast<int>(job.labels.columns.size() + c));
-    columns.push_back(Concat(field->name(), " (", *field->type(), ")"));
+  for (size_t c = 0; c < job.plan.outputs.size(); ++c) {
+    const OutputColumn& output = job.plan.outputs[c];
+    if (output.step != step) continue;
+    const TypePtr& type = job.program.slot_types[job.program.outputs[c]];
+    columns.push_back(
+        Concat(output.name, " (", *type,
+               output.default_value.empty() ? "" : ", default " + output.default_value, ")"));
   }
   return JoinStrings(columns, ", ");
+}
+
+template <typename... Parts>
+std::string Line(std::string_view heading, const Parts&... parts) {
+  return Concat("  ", heading, std::string(9 - heading.size(), ' '), parts..., "\n");
+}
+
+std::string DescribePass(const BoundLookup& lookup, const Step& step) {
+  std::string text = Line("source", Describe(*lookup.dataset));
+  if (!step.view.source.where.empty()) text += Line("where", step.view.source.where);
+  text += Line("keys", DescribeKeys(lookup, step)) + Line("match", DescribeMatch(lookup));
+  if (!lookup.windows) {
+    return text +
+           Line("ties",
+                lookup.created_time ? "the greatest " + lookup.created_time->name + ", then " : "",
+                "the row read last");
+  }
+  if (lookup.windows->event_id)
+    text += Line("repeats", "one for each ", step.view.source.event_id_column);
+  for (const BoundAggregation& aggregation : lookup.windows->aggregations) {
+    text += Line("window", Describe(aggregation, *lookup.windows));
+  }
+  return text;
+}
+
+std::string DescribeStep(const TrainingJob& job, size_t index) {
+  const Step& step = job.plan.steps[index];
+  std::string text;
+  for (const BoundLookup& lookup : job.lookups) {
+    if (lookup.step == index) text += DescribePass(lookup, step);
+  }
+  for (const Program::Operation& operation : job.program.operations) {
+    if (operation.step == index && !operation.formula.empty())
+      text += Line("computes", operation.formula);
+  }
+  if (const std::string columns = DescribeColumns(job, index); !columns.empty()) {
+    text += Line("gives", columns);
+  }
+  if (text.empty()) return text;
+  return Concat("View ", step.view.name, step.view.name == step.name ? "" : " as " + step.name,
+                "\n", text);
 }
 
 }  // namespace
 
 std::string Explain(const TrainingJob& job) {
-  std::ostringstream text;
-  const auto line = [&](std::string_view heading, const auto&... parts) {
-    text << "  " << std::left << std::setw(9) << heading << Concat(parts...) << "\n";
-  };
-  text << "Labels\n";
-  line("source", Describe(*job.labels.dataset));
-  line("time", "t = ", job.labels.time ? job.labels.time->name : "now");
-  for (size_t i = 0; i < job.lookups.size(); ++i) {
-    const BoundLookup& lookup = job.lookups[i];
-    const std::string& view = job.plan.lookups[i].view.name;
-    text << "View " << view << (view == lookup.name ? "" : " as " + lookup.name) << "\n";
-    line("source", Describe(*lookup.dataset));
-    line("keys", DescribeKeys(lookup));
-    line("match", DescribeMatch(lookup));
-    line("ties", lookup.created_time ? "the greatest " + lookup.created_time->name + ", then " : "",
-         "the row read last");
-    line("gives", DescribeColumns(job, i));
-  }
-  text << "Run\n";
-  line("labels", Count(job.chunk_count(), "chunk"), ", indexed by ",
-       Count(static_cast<int64_t>(job.key_sets.size()), "key set"));
-  line("limits", Count(job.resources.threads, "thread"), ", ",
-       FormatCount(job.resources.memory_limit / 1'000'000), " MB");
-  return text.str();
+  std::string text = "Labels\n" + Line("source", Describe(*job.labels.dataset)) +
+                     Line("time", "t = ", job.labels.time ? job.labels.time->name : "now");
+  for (size_t step = 0; step < job.plan.steps.size(); ++step) text += DescribeStep(job, step);
+  return text + "Run\n" +
+         Line("labels", Count(job.chunk_count(), "chunk"), ", indexed by ",
+              Count(job.program.CountKeySets(), "key set")) +
+         Line("limits", Count(job.resources.threads, "thread"), ", ",
+              FormatCount(job.resources.memory_limit / 1'000'000), " MB");
 }
 
 }  // namespace featurewell

@@ -4,6 +4,8 @@
 #include <array>
 #include <vector>
 
+#include "offline/part_columns.h"
+
 namespace featurewell {
 namespace {
 
@@ -22,9 +24,8 @@ class PartScanner {
         part_(part),
         labels_(&labels),
         bidder_(contest),
-        keys_(lookup.keys.size()),
+        columns_(lookup, part),
         visibility_(VisibilityOf(lookup, labels.times())) {
-    for (const BoundKey& key : lookup.keys) columns_.push_back({key.source.name});
     if (lookup.event_time) AddTime(*lookup.event_time, event_);
     if (lookup.created_time) AddTime(*lookup.created_time, created_);
     arrivals_.reserve(lookup.arrivals.size());
@@ -40,12 +41,12 @@ class PartScanner {
   Result<ScanCounts> Scan(Snapshots& snapshots, Execution& execution) {
     const Dataset& dataset = *lookup_->dataset;
     int64_t rows_done = 0;
-    ARROW_RETURN_NOT_OK(
-        ScanPart(dataset, part_, columns_, [&](const arrow::ArrayVector& run, int64_t rows) {
-          ARROW_RETURN_NOT_OK(Convert(run));
+    ARROW_RETURN_NOT_OK(ScanPart(
+        dataset, part_, columns_.wanted(), [&](const arrow::ArrayVector& run, int64_t rows) {
+          ARROW_RETURN_NOT_OK(Convert(run, rows));
           first_sequence_ = static_cast<uint64_t>(dataset.FirstRow(part_) + rows_done + 1);
           rows_done += rows;
-          CountSkipped(rows);
+          counts_.rows_skipped += CountUnplaced(keys_, event_.array, is_kept_);
           if (lookup_->snapshot) NoteCopies(static_cast<size_t>(rows));
           for (size_t first = 0; first < static_cast<size_t>(rows); first += kBatchSize) {
             KeepLabelKeys(first, std::min(kBatchSize, static_cast<size_t>(rows) - first));
@@ -61,40 +62,18 @@ class PartScanner {
 
  private:
   void AddTime(const TimeColumn& column, Ticks& ticks) {
-    columns_.push_back({column.name});
+    columns_.AddTime(column);
     times_.emplace_back(&column, &ticks);
   }
 
-  Status Convert(const arrow::ArrayVector& run) {
-    for (size_t c = 0; c < run.size(); ++c) {
-      const bool is_key = c < keys_.size();
-      const auto converted =
-          is_key ? lookup_->keys[c].Encode(run[c]) : times_[c - keys_.size()].first->Read(run[c]);
-      if (!converted.ok()) {
-        return InContext(converted.status(), ErrorKind::kData,
-                         lookup_->dataset->Locate(part_, columns_[c].name));
-      }
-      if (is_key) {
-        keys_[c] = *converted;
-      } else {
-        *times_[c - keys_.size()].second = {*converted,
-                                            (*converted)->data()->GetValues<int64_t>(1)};
-      }
+  Status Convert(const arrow::ArrayVector& run, int64_t rows) {
+    ARROW_ASSIGN_OR_RAISE(keys_, columns_.Keys(run));
+    for (const auto& [column, ticks] : times_) {
+      ARROW_ASSIGN_OR_RAISE(ticks->array, columns_.Times(*column, run));
+      ticks->values = ticks->array->data()->GetValues<int64_t>(1);
     }
-    return Status::OK();
-  }
-
-  void CountSkipped(int64_t rows) {
-    arrow::ArrayVector with_nulls = keys_;
-    with_nulls.push_back(event_.array);
-    std::erase_if(with_nulls,
-                  [](const ArrayPtr& array) { return !array || array->null_count() == 0; });
-    for (int64_t row = 0; !with_nulls.empty() && row < rows; ++row) {
-      counts_.rows_skipped +=
-          std::ranges::any_of(with_nulls, [&](const ArrayPtr& array) { return array->IsNull(row); })
-              ? 1
-              : 0;
-    }
+    if (!lookup_->filter) return Status::OK();
+    return InFilter(lookup_->filter->Evaluate(run, rows)).Value(&is_kept_);
   }
 
   /// Moves `tick` on to the row's last arrival; false if that is after every label.
@@ -126,6 +105,9 @@ class PartScanner {
       for (size_t i = 0; i < rows; ++i) {
         if (event_.array->IsNull(static_cast<int64_t>(first + i))) groups[i] = kNoKey;
       }
+    }
+    for (size_t i = 0; is_kept_ && i < rows; ++i) {
+      groups[i] = IsTrue(*is_kept_, static_cast<int64_t>(first + i)) ? groups[i] : kNoKey;
     }
     size_t kept = 0;
     for (size_t i = 0; i < rows; ++i) {
@@ -166,7 +148,8 @@ class PartScanner {
   const LabelIndex* labels_;
   Contest::Bidder bidder_;
 
-  std::vector<WantedColumn> columns_;  ///< The keys, then `times_`.
+  PartColumns columns_;
+  ArrayPtr is_kept_;  ///< By the source's filter, if it has one.
   arrow::ArrayVector keys_;
   std::vector<std::pair<const TimeColumn*, Ticks*>> times_;
   Ticks event_;
@@ -186,7 +169,7 @@ class PartScanner {
 }  // namespace
 
 Visibility VisibilityOf(const BoundLookup& lookup, const LabelTimes& labels) {
-  return {lookup.event_time ? lookup.event_time->unit : TimeUnit::SECOND, lookup.lag, labels};
+  return {lookup.time_unit(), lookup.lag, labels};
 }
 
 Result<ScanCounts> ScanHistory(const BoundLookup& lookup, size_t part, const LabelIndex& labels,

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "offline/binding.h"
+#include "offline/bound_lookup.h"
 #include "offline/contest.h"
 #include "offline/snapshots.h"
 

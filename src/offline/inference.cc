@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "aggregate/aggregator.h"
 #include "offline/binding.h"
 
 namespace featurewell {
@@ -19,48 +20,62 @@ Result<std::string> InferTimeColumn(const Source& source, const Dataset& dataset
                "or static=True if the rows hold at every time.");
 }
 
-Status InferFeatures(FeatureView& view, SourceOpener& opener) {
-  ARROW_ASSIGN_OR_RAISE(const DatasetPtr dataset, opener.Open(view.source));
+Status InferStoredFeatures(FeatureView& view, SourceOpener& opener) {
+  ARROW_ASSIGN_OR_RAISE(const DatasetPtr dataset, opener.Open(view));
   const std::vector<std::string> structural = StructuralColumns(view);
   for (const std::string& column : structural) ARROW_RETURN_NOT_OK(dataset->Stored(column));
-  view.features.clear();
+  std::vector<Field> features;
   for (const std::string& name : dataset->ColumnNames()) {
     // Two underscores mark what a tool added, such as the index that pandas saves.
-    if (name.empty() || name.starts_with("__") || std::ranges::count(structural, name) > 0) {
+    if (name.empty() || name.starts_with("__") || std::ranges::count(structural, name) > 0 ||
+        name == view.source.event_id_column) {
       continue;
     }
-    ARROW_ASSIGN_OR_RAISE(const ColumnInfo info, dataset->Describe(name, opener.execution()));
-    if (!info.displayed_number.empty()) {
-      return Error(
-          ErrorKind::kData, "the column ", Quote(name), " of ", Quote(dataset->name()),
-          " has numbers written like ", Quote(info.displayed_number),
-          ". Save them like '-1234.5' or, if they are text, declare the feature as String.");
+    if (!IsStored(view, name)) {
+      return Error(ErrorKind::kDefinition, "the derived feature ", Quote(name), " has the name of ",
+                   "a column of ", Quote(dataset->name()), ". Give it a name of its own.");
     }
-    view.features.push_back({{.name = name}, InferDType(info.type), /*inferred=*/true});
+    ARROW_ASSIGN_OR_RAISE(const ColumnInfo info, dataset->Describe(name, opener.execution()));
+    ARROW_RETURN_NOT_OK(RequirePlainNumbers(name, info, *dataset));
+    features.push_back({{.name = name}, InferDType(info.type), /*inferred=*/true});
   }
-  if (!view.features.empty()) return Status::OK();
+  view.features.insert(view.features.begin(), features.begin(), features.end());
+  if (!features.empty()) return Status::OK();
   return Error(ErrorKind::kSchema, Quote(dataset->name()),
                " has no columns besides its keys and times. Add the features to it.");
 }
 
+Status InferFeatures(FeatureView& view, SourceOpener& opener) {
+  std::erase_if(view.features, [](const Field& feature) { return feature.inferred; });
+  const auto is_stored = [&](const Field& feature) { return IsStored(view, feature.name); };
+  if (!view.is_computed() && view.aggregations.empty() &&
+      std::ranges::none_of(view.features, is_stored)) {
+    ARROW_RETURN_NOT_OK(InferStoredFeatures(view, opener));
+  }
+  for (const auto& names : {NamesOf(view.aggregations), NamesOf(view.derived)}) {
+    for (const std::string& name : names) {
+      if (FindNamed(view.features, name) != nullptr) continue;
+      view.features.push_back({{.name = name}, DType(), /*inferred=*/true});
+    }
+  }
+  return Status::OK();
+}
+
 Status Check(FeatureView& view, SourceOpener& opener) {
   Execution& execution = opener.execution();
-  const Source& source = view.source;
-  ARROW_ASSIGN_OR_RAISE(const DatasetPtr dataset, opener.Open(source));
-  for (const std::string& column : view.on) ARROW_RETURN_NOT_OK(dataset->RequireEverywhere(column));
+  ARROW_ASSIGN_OR_RAISE(const BoundLookup rows,
+                        BindRows({.view = view}, /*for_windows=*/false, {}, opener));
+  const Dataset& dataset = *rows.dataset;
+  for (const std::string& column : view.on) ARROW_RETURN_NOT_OK(dataset.RequireEverywhere(column));
   for (Field& key : view.keys) {
-    ARROW_ASSIGN_OR_RAISE(const ColumnInfo info, KeyType(key, *dataset, execution));
+    ARROW_ASSIGN_OR_RAISE(const ColumnInfo info, KeyType(key, dataset, execution));
     key.inferred = key.inferred || key.dtype.name.empty();
     if (key.inferred) {
       key.dtype = InferDType(arrow::is_floating(info.type->id()) ? arrow::int64() : info.type);
     }
   }
-  for (const auto& time :
-       {source.timestamp_field, source.created_timestamp_column, source.available_at_column}) {
-    ARROW_RETURN_NOT_OK(BindTime(source, time, *dataset, execution));
-  }
   for (const Field& feature : view.features) {
-    ARROW_RETURN_NOT_OK(FeatureType(feature, *dataset, execution));
+    if (IsStored(view, feature.name)) ARROW_RETURN_NOT_OK(FeatureType(feature, dataset, execution));
   }
   return Status::OK();
 }
@@ -69,20 +84,48 @@ Status Check(FeatureView& view, SourceOpener& opener) {
 
 Status InferSource(Source& source, SourceOpener& opener) {
   ARROW_RETURN_NOT_OK(Validate(source));
-  if (!source.timestamp_field.empty() || source.is_static) return Status::OK();
+  for (Source& batch : source.batch_sources) ARROW_RETURN_NOT_OK(InferSource(batch, opener));
+  if (source.kind != SourceKind::kBatch || !source.timestamp_field.empty() || source.is_static) {
+    return Status::OK();
+  }
   ARROW_ASSIGN_OR_RAISE(const DatasetPtr dataset, opener.Open(source));
   return InferTimeColumn(source, *dataset).Value(&source.timestamp_field);
 }
 
 Status InferView(FeatureView& view, SourceOpener& opener) {
-  ARROW_RETURN_NOT_OK(InView(view.name, InferSource(view.source, opener)));
+  if (!view.is_computed()) ARROW_RETURN_NOT_OK(InView(view.name, InferSource(view.source, opener)));
   ARROW_RETURN_NOT_OK(Validate(view));
-  if (!std::ranges::all_of(view.features, &Field::inferred)) return Status::OK();
+  for (const Aggregation& aggregation : view.aggregations) {
+    ARROW_RETURN_NOT_OK(InView(view.name, About("aggregation", aggregation.name,
+                                                ErrorKind::kDefinition, Validate(aggregation))));
+  }
   return InView(view.name, InferFeatures(view, opener));
 }
 
 Status CheckView(FeatureView& view, SourceOpener& opener) {
-  return InView(view.name, Check(view, opener));
+  return view.is_computed() ? Status::OK() : InView(view.name, Check(view, opener));
+}
+
+Result<std::vector<TypePtr>> CheckFeatures(const FeatureRequest& request, const ViewFinder& find,
+                                           SourceOpener& opener) {
+  ARROW_ASSIGN_OR_RAISE(const Plan plan, MakePlan(request, find));
+  ARROW_ASSIGN_OR_RAISE(const BoundPlan bound, Bind(plan, nullptr, {}, opener));
+  std::vector<TypePtr> types;
+  types.reserve(plan.outputs.size());
+  for (const size_t slot : bound.program.outputs) types.push_back(bound.program.slot_types[slot]);
+  return types;
+}
+
+Status TypeComputedFeatures(FeatureView& view, const ViewFinder& find, SourceOpener& opener) {
+  if (view.kind != ViewKind::kOnDemand && view.aggregations.empty() && view.derived.empty()) {
+    return Status::OK();
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto types,
+                        CheckFeatures({.projections = {{.view = view.name}}}, find, opener));
+  for (size_t i = 0; i < types.size(); ++i) {
+    if (view.features[i].inferred) view.features[i].dtype = InferDType(types[i]);
+  }
+  return Status::OK();
 }
 
 }  // namespace featurewell

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "offline/bucket_sort.h"
 #include "runtime/counting_sort.h"
 
 namespace featurewell {
@@ -30,10 +31,10 @@ Result<std::unique_ptr<LabelIndex>> LabelIndex::Build(std::span<const KeyColumn>
   const FlatArray<uint32_t> groups(times.rows());
   index->groups_ = std::make_unique<KeyGroups>(keys, groups);
   const FlatArray<uint32_t> counts = index->CountGroups(groups);
-  const FlatArray<uint32_t> names = index->NameGroups(counts);
+  index->names_ = index->NameGroups(counts);
 
   const FlatArray<uint32_t> buckets(times.rows());
-  const std::vector<uint32_t> ends = index->Partition(groups, names, buckets);
+  const std::vector<uint32_t> ends = index->Partition(groups, index->names_, buckets);
   ARROW_RETURN_NOT_OK(execution.ParallelFor(ends.size(), [&](size_t partition) {
     const uint32_t begin = partition == 0 ? 0 : ends[partition - 1];
     index->SortPartition(partition, begin, buckets.subspan(begin, ends[partition] - begin));
@@ -117,40 +118,22 @@ std::vector<uint32_t> LabelIndex::Partition(std::span<uint32_t> groups,
 
 void LabelIndex::SortPartition(size_t partition, uint32_t begin,
                                std::span<const uint32_t> buckets) {
-  struct Label {
-    int64_t tick;
-    uint32_t row;
-    uint32_t bucket;
-  };
   const size_t first_bucket = partition << partition_bits_;
   const std::span<uint32_t> directory = directory_.subspan(
       first_bucket, std::min(size_t{1} << partition_bits_, directory_.size() - first_bucket));
   std::vector<uint32_t> ends(directory.size());
-  const FlatArray<Label> labels(buckets.size());
+  const FlatArray<TimedRow> labels(buckets.size());
   SortByKey(
       buckets.size(), ends, [=](size_t i) { return buckets[i] - first_bucket; },
       [buckets, out = labels.data(), ticks = ticks_.data() + begin, rows = rows_.data() + begin](
           size_t i, uint32_t at) { out[at] = {ticks[i], rows[i], buckets[i]}; });
-  constexpr uint32_t kLargeBucket = 32;
-  uint32_t bucket_begin = 0;
   for (size_t bucket = 0; bucket < ends.size(); ++bucket) {
-    directory[bucket] = (begin + bucket_begin) << 1U;
-    if (const uint32_t size = ends[bucket] - bucket_begin; size >= kLargeBucket) {
-      std::ranges::sort(labels.subspan(bucket_begin, size), {}, &Label::tick);
-    }
-    bucket_begin = ends[bucket];
+    directory[bucket] = (begin + (bucket == 0 ? 0 : ends[bucket - 1])) << 1U;
   }
-  // What is left is out of order only within small buckets: one pass of insertion settles it.
-  const auto is_misplaced = [&](size_t at) {
-    return (static_cast<unsigned>(labels[at].bucket == labels[at - 1].bucket) &
-            static_cast<unsigned>(labels[at].tick < labels[at - 1].tick)) != 0;
-  };
-  for (size_t next = 1; next < labels.size(); ++next) {
-    for (size_t at = next; at > 0 && is_misplaced(at); --at) std::swap(labels[at], labels[at - 1]);
-  }
+  SortWithinBuckets(labels, ends);
   for (size_t i = 0; i < labels.size(); ++i) {
-    ticks_[begin + i] = labels[i].tick;
-    rows_[begin + i] = labels[i].row;
+    ticks_[begin + i] = labels[i].time;
+    rows_[begin + i] = labels[i].index;
   }
 }
 

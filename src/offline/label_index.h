@@ -37,12 +37,18 @@ class LabelIndex {
 
   size_t size() const { return size_; }
   int64_t TickAt(size_t position) const { return ticks_[position]; }
+  std::span<const int64_t> ticks() const { return ticks_.first(size_); }
   uint32_t RowAt(size_t position) const { return rows_[position] >> 1U; }
   bool IsFirstOfKey(size_t position) const { return (rows_[position] & 1U) != 0; }
 
+  /// The names of the groups, in the order of their labels.
+  std::span<const uint32_t> names() const { return names_.subspan(1); }
+  static uint32_t FirstBucketOf(uint32_t group) { return group >> kNameBits; }
+  size_t bucket_count() const { return directory_.size() - 1; }
+
   /// A group's name holds its first bucket, and how many bits of a time choose among its buckets.
   static uint32_t BucketOf(uint32_t group, uint64_t time_fraction) {
-    return (group >> kNameBits) +
+    return FirstBucketOf(group) +
            static_cast<uint32_t>(time_fraction >> (33U - (group % (1U << kNameBits))));
   }
   uint32_t BeginOf(size_t bucket) const { return directory_[bucket] >> 1U; }
@@ -86,8 +92,6 @@ class LabelIndex {
   /// Buckets up to this size are searched without a branch.
   static constexpr uint32_t kSmallBucket = 4;
 
-  size_t bucket_count() const { return directory_.size() - 1; }
-
   FlatArray<uint32_t> CountGroups(std::span<uint32_t> groups) const;
   FlatArray<uint32_t> NameGroups(std::span<const uint32_t> counts);
   std::vector<uint32_t> Partition(std::span<uint32_t> groups, std::span<const uint32_t> names,
@@ -97,6 +101,7 @@ class LabelIndex {
 
   const LabelTimes* times_ = nullptr;
   std::unique_ptr<KeyGroups> groups_;
+  FlatArray<uint32_t> names_;
   size_t size_ = 0;
   unsigned partition_bits_ = 0;
   /// Each bucket's first position, above a bit that says that its key has no label in a later one.

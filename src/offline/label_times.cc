@@ -6,6 +6,22 @@
 
 namespace featurewell {
 
+TimeSpread TimeSpread::Of(std::vector<int64_t> sample, int64_t least, int64_t greatest) {
+  if (sample.empty()) return {};
+  // A few stray times, such as the year 9999, must not squeeze the rest into one bucket. So the
+  // buckets stop a little beyond where the middle 98% do.
+  std::ranges::sort(sample);
+  const size_t strays = sample.size() / 100;
+  const Nanos low = sample[strays];
+  const Nanos high = sample[sample.size() - 1 - strays];
+  TimeSpread spread;
+  spread.first = static_cast<int64_t>(std::max<Nanos>(least, low - ((high - low) / 16)));
+  spread.last = static_cast<int64_t>(std::min<Nanos>(greatest, high + ((high - low) / 16)));
+  const auto width = static_cast<uint64_t>(Nanos{spread.last} - spread.first);
+  spread.scale = std::numeric_limits<uint64_t>::max() / std::max<uint64_t>(width, 1);
+  return spread;
+}
+
 LabelTimes::LabelTimes(arrow::ArrayVector pieces, TimeUnit unit)
     : pieces_(std::move(pieces)),
       unit_(unit),
@@ -28,17 +44,7 @@ LabelTimes::LabelTimes(arrow::ArrayVector pieces, TimeUnit unit)
       if (times.IsValid(row)) sample.push_back(times.Value(row));
     }
   }
-  if (sample.empty()) return;
-  // A few stray times, such as the year 9999, must not squeeze the rest into one bucket. So the
-  // buckets stop a little beyond where the middle 98% do.
-  std::ranges::sort(sample);
-  const size_t strays = sample.size() / 100;
-  const Nanos low = sample[strays];
-  const Nanos high = sample[sample.size() - 1 - strays];
-  spread_.first = static_cast<int64_t>(std::max<Nanos>(first_, low - ((high - low) / 16)));
-  spread_.last = static_cast<int64_t>(std::min<Nanos>(last_, high + ((high - low) / 16)));
-  const auto width = static_cast<uint64_t>(Nanos{spread_.last} - spread_.first);
-  spread_.scale = std::numeric_limits<uint64_t>::max() / std::max<uint64_t>(width, 1);
+  spread_ = TimeSpread::Of(std::move(sample), first_, last_);
 }
 
 TimeRange LabelTimes::range() const {

@@ -2,17 +2,21 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <vector>
 
 #include "model/arrays.h"
 #include "model/time.h"
 
 namespace featurewell {
 
-/// The span of ticks that holds most labels.
+/// The span of ticks that holds most rows.
 struct TimeSpread {
   int64_t first = 0;
   int64_t last = 0;
   uint64_t scale = 0;
+
+  /// `sample` is some of the ticks, and all of them lie from `least` to `greatest`.
+  static TimeSpread Of(std::vector<int64_t> sample, int64_t least, int64_t greatest);
 
   /// How far `tick` lies through the span, in 2^32 steps. Never decreases as `tick` grows.
   uint64_t FractionOf(int64_t tick) const {

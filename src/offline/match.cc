@@ -32,39 +32,45 @@ void CarryForward(const BoundLookup& lookup, const LabelIndex& labels, const Con
     found += int64_t{is_found};
     matched += static_cast<int64_t>(is_matched);
   }
-  tally.labels_usable += static_cast<int64_t>(labels.size());
   tally.labels_matched += matched;
   if (lookup.match != Match::kExact) tally.labels_expired += found - matched;
 }
 
 }  // namespace
 
-Result<Winners> MatchLabels(const BoundLookup& lookup, const LabelIndex& labels, MatchTally& tally,
-                            Execution& execution) {
-  const Dataset& dataset = *lookup.dataset;
+Status ScanParts(const BoundLookup& lookup, const LabelIndex& labels, MatchTally& tally,
+                 Execution& execution, const std::function<Result<ScanCounts>(size_t)>& scan) {
   const std::vector<PartVerdict> verdicts = PruneParts(lookup, labels);
-  if (lookup.match != Match::kExact && std::ranges::count(verdicts, PartVerdict::kTooOld) > 0) {
+  if (lookup.match != Match::kExact && !lookup.windows &&
+      std::ranges::count(verdicts, PartVerdict::kTooOld) > 0) {
     tally.left_old_parts_unread = true;
   }
+  tally.labels += static_cast<int64_t>(labels.times().rows());
+  tally.labels_usable += static_cast<int64_t>(labels.size());
   tally.parts.resize(verdicts.size());
-
-  Contest contest(labels, VisibilityOf(lookup, labels.times()),
-                  lookup.created_time || !lookup.arrivals.empty());
-  Snapshots snapshots;
-  ARROW_RETURN_NOT_OK(execution.ParallelFor(verdicts.size(), [&](size_t part) -> Status {
+  return execution.ParallelFor(verdicts.size(), [&](size_t part) -> Status {
     if (verdicts[part] != PartVerdict::kRead) {
-      return execution.Advance(dataset.PartRows(part) * kScanWork);
+      return execution.Advance(lookup.dataset->PartRows(part) * kScanWork);
     }
-    ARROW_ASSIGN_OR_RAISE(ScanCounts counts,
-                          ScanHistory(lookup, part, labels, contest, snapshots, execution));
+    ARROW_ASSIGN_OR_RAISE(ScanCounts counts, scan(part));
     counts.rows_of_label_keys += tally.parts[part].value_or(ScanCounts()).rows_of_label_keys;
     tally.parts[part] = counts;
     return Status::OK();
+  });
+}
+
+Result<Winners> MatchLabels(const BoundLookup& lookup, const LabelIndex& labels, MatchTally& tally,
+                            Execution& execution) {
+  Contest contest(labels, VisibilityOf(lookup, labels.times()),
+                  lookup.created_time || !lookup.arrivals.empty());
+  Snapshots snapshots;
+  ARROW_RETURN_NOT_OK(ScanParts(lookup, labels, tally, execution, [&](size_t part) {
+    return ScanHistory(lookup, part, labels, contest, snapshots, execution);
   }));
   ARROW_RETURN_NOT_OK(contest.Close(execution));
   snapshots.Finish();
   CarryForward(lookup, labels, contest, snapshots, tally);
-  return ListWinners(contest, labels, dataset);
+  return ListWinners(contest, labels, *lookup.dataset);
 }
 
 }  // namespace featurewell

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "offline/binding.h"
+#include "offline/bound_lookup.h"
 #include "offline/label_index.h"
 
 namespace featurewell {

@@ -35,7 +35,10 @@ Result<std::string> KeysDiffer(const BoundLookup& lookup, const BoundLabels& lab
   std::string in_labels;
   std::string in_source;
   for (const BoundKey& key : lookup.keys) {
-    ARROW_ASSIGN_OR_RAISE(const auto label_key, ExampleKey(*labels.dataset, key.label_column));
+    std::string label_key = key.label_column;
+    if (labels.dataset->Has(key.label_column)) {
+      ARROW_ASSIGN_OR_RAISE(label_key, ExampleKey(*labels.dataset, key.label_column));
+    }
     ARROW_ASSIGN_OR_RAISE(const auto source_key, ExampleKey(*lookup.dataset, key.source.name));
     in_labels += " " + label_key;
     in_source += " " + source_key;
@@ -61,6 +64,9 @@ Result<std::string> WhyNothingMatched(const BoundLookup& lookup, const MatchTall
     }
     const bool is_too_old =
         tally.labels_expired > 0 || times.last < label_times.first - lookup.max_age;
+    if (is_too_old && lookup.windows) {
+      return Concat("the events are older than its longest window.", ranges, " Check the times.");
+    }
     if (is_too_old && lookup.match != Match::kExact) {
       return Concat("the rows are older than its ttl of ", FormatDuration(lookup.max_age), ".",
                     ranges, " Raise the ttl, or check the times.");
@@ -68,7 +74,12 @@ Result<std::string> WhyNothingMatched(const BoundLookup& lookup, const MatchTall
   }
   const bool shares_keys = std::ranges::any_of(
       tally.parts, [](const auto& counts) { return counts && counts->rows_of_label_keys > 0; });
+  if (!shares_keys && lookup.filter) {
+    return Concat("no row of the labels' keys passes the source's where, ",
+                  Quote(lookup.filter->text()), ". Check that and the keys.");
+  }
   if (!shares_keys && !lookup.keys.empty()) return KeysDiffer(lookup, labels);
+  if (lookup.windows) return Concat("no event lies in a window of a label of its key.", ranges);
   if (lookup.match == Match::kExact) return Concat("no row has exactly its label's time.", ranges);
   if (lookup.snapshot) {
     return Concat("no label's key is in the newest snapshot that it can see.", ranges);
@@ -82,7 +93,8 @@ Result<ViewReport> ReportOn(const BoundLookup& lookup, const MatchTally& tally,
                             const BoundLabels& labels, const TimeRange& label_times) {
   ViewReport report{.name = lookup.name,
                     .rows_total = lookup.dataset->rows(),
-                    .labels_skipped = labels.dataset->rows() - tally.labels_usable,
+                    .labels = tally.labels,
+                    .labels_skipped = tally.labels - tally.labels_usable,
                     .labels_matched = tally.labels_matched,
                     .labels_expired = tally.labels_expired,
                     .expired_is_lower_bound = tally.left_old_parts_unread};
@@ -92,7 +104,7 @@ Result<ViewReport> ReportOn(const BoundLookup& lookup, const MatchTally& tally,
       report.rows_skipped += counts->rows_skipped;
     }
   }
-  if (labels.dataset->rows() > 0 && tally.labels_matched == 0) {
+  if (tally.labels > 0 && tally.labels_matched == 0) {
     ARROW_ASSIGN_OR_RAISE(const std::string cause,
                           WhyNothingMatched(lookup, tally, labels, label_times));
     report.warning = Concat("The view ", Quote(lookup.name), " matched no label: ", cause);

@@ -14,6 +14,7 @@ struct ViewReport {
   int64_t rows_total = 0;
   int64_t rows_read = 0;     ///< Those that statistics did not rule out.
   int64_t rows_skipped = 0;  ///< Of those read, the ones with a null key or time.
+  int64_t labels = 0;        ///< With a list for a key, each element counts as one.
   int64_t labels_skipped = 0;
   int64_t labels_matched = 0;
   int64_t labels_expired = 0;  ///< Their newest visible row is older than the ttl.

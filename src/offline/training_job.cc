@@ -1,71 +1,65 @@
 #include "offline/training_job.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
+#include "offline/bound_windows.h"
 #include "offline/label_index.h"
 
 namespace featurewell {
 namespace {
 
-std::vector<std::vector<size_t>> GroupByKeys(const std::vector<BoundLookup>& lookups) {
-  std::map<std::vector<std::pair<std::string, KeyEncoding>>, std::vector<size_t>> by_keys;
-  for (size_t i = 0; i < lookups.size(); ++i) {
-    std::vector<std::pair<std::string, KeyEncoding>> keys;
-    for (const BoundKey& key : lookups[i].keys) keys.emplace_back(key.label_column, key.encoding);
-    by_keys[keys].push_back(i);
-  }
-  std::vector<std::vector<size_t>> sets;
-  sets.reserve(by_keys.size());
-  for (auto& [keys, members] : by_keys) sets.push_back(std::move(members));
-  std::ranges::sort(sets, std::greater(), [&](const std::vector<size_t>& members) {
-    int64_t rows = 0;
-    for (const size_t member : members) rows += lookups[member].dataset->rows();
-    return rows;
-  });
-  return sets;
+/// For a value that cannot be sampled, since it is still to be computed.
+int64_t GuessValueBytes(const arrow::DataType& type, int64_t list_length) {
+  constexpr int64_t kTextBytes = 24;
+  constexpr int64_t kUsualListLength = 16;
+  if (arrow::is_fixed_width(type.id())) return std::max(type.byte_width(), 1);
+  int64_t members = 0;
+  for (const auto& field : type.fields()) members += GuessValueBytes(*field->type(), 0);
+  if (type.id() == arrow::Type::STRUCT) return members;
+  return members == 0 ? kTextBytes : members * (list_length > 0 ? list_length : kUsualListLength);
 }
 
-/// A matched row's own time is read like one more feature. A static view gives nulls.
-Status AddEventTimeFeature(BoundLookup& lookup) {
-  if (!lookup.event_time) {
-    lookup.features.push_back({lookup.features.front().name, arrow::null()});
-    return Status::OK();
-  }
-  ARROW_ASSIGN_OR_RAISE(const ColumnInfo stored, lookup.dataset->Stored(lookup.event_time->name));
-  lookup.features.push_back({lookup.event_time->name, PlainType(stored.type)});
-  return Status::OK();
+Result<int64_t> FeatureBytes(const BoundLookup& lookup, size_t feature) {
+  const WantedColumn& column = lookup.features[feature];
+  if (!lookup.windows) return InView(lookup.name, EstimateValueBytes(*lookup.dataset, column));
+  const Aggregation& aggregation = lookup.windows->aggregations[feature].definition;
+  return GuessValueBytes(*column.type, std::max({aggregation.k, std::ssize(aggregation.edges),
+                                                 std::ssize(aggregation.q)}));
 }
 
-Status LayOutColumns(TrainingJob& job, bool include_event_timestamps) {
-  arrow::FieldVector fields;
-  std::map<std::string, std::string> origins;
-  const auto add = [&](const std::string& name, const TypePtr& type, const std::string& origin) {
-    fields.push_back(arrow::field(name, type));
-    const auto [earlier, is_new] = origins.emplace(name, origin);
-    return is_new ? Status::OK() : NameCollision(name, earlier->second, origin);
-  };
-  for (const WantedColumn& column : job.labels.columns) {
-    ARROW_RETURN_NOT_OK(add(column.name, column.type, "the labels"));
+/// About how much each slot of the program takes for one label.
+Result<std::vector<int64_t>> SlotBytes(const TrainingJob& job) {
+  const Program& program = job.program;
+  std::vector<int64_t> bytes(program.slot_types.size());
+  std::vector<int64_t> rows(bytes.size(), 1);
+  for (const auto& [name, slot] : program.caller_columns) {
+    ARROW_ASSIGN_OR_RAISE(
+        bytes[slot],
+        EstimateValueBytes(*job.labels.dataset, job.labels.columns[job.labels.IndexOf(name)]));
   }
-  for (BoundLookup& lookup : job.lookups) {
-    if (include_event_timestamps) ARROW_RETURN_NOT_OK(AddEventTimeFeature(lookup));
+  for (size_t round = 0; round <= program.rounds; ++round) {
+    for (const Program::Fetch& fetch : program.fetches) {
+      for (size_t i = 0; fetch.round == round && i < fetch.outputs.size(); ++i) {
+        const FetchedColumn& column = job.fetched[fetch.step][i];
+        ARROW_ASSIGN_OR_RAISE(const int64_t each,
+                              FeatureBytes(job.lookups[column.lookup], column.feature));
+        rows[fetch.outputs[i]] = rows[fetch.times];
+        bytes[fetch.outputs[i]] = rows[fetch.times] * each;
+      }
+    }
+    for (const Program::Operation& operation : program.operations) {
+      if (operation.round != round) continue;
+      // The last input of an operation on lists of keys is those lists.
+      const size_t last = operation.inputs.back();
+      for (const size_t slot : operation.outputs) {
+        const int64_t each = GuessValueBytes(*program.slot_types[slot], 0);
+        rows[slot] = operation.gives_elements ? std::max<int64_t>(bytes[last] / 8, 1) : rows[last];
+        bytes[slot] = std::max(rows[slot] * each, operation.inputs.size() == 1 ? bytes[last] : 0);
+      }
+    }
   }
-  for (const OutputColumn& output : job.plan.outputs) {
-    const BoundLookup& lookup = job.lookups[output.lookup];
-    const WantedColumn& feature = lookup.features[output.feature];
-    const std::string reference = Quote(lookup.name + ":" + feature.name);
-    ARROW_RETURN_NOT_OK(add(output.name, feature.type, reference));
-    job.columns.push_back({output.lookup, output.feature});
-    if (!include_event_timestamps) continue;
-    const TimeUnit unit = lookup.event_time ? lookup.event_time->unit : TimeUnit::MICRO;
-    ARROW_RETURN_NOT_OK(
-        add(output.name + "__ts", arrow::timestamp(unit, "UTC"), "the time of " + reference));
-    job.columns.push_back({output.lookup, lookup.features.size() - 1, /*is_event_time=*/true});
-  }
-  job.schema = arrow::schema(std::move(fields));
-  return Status::OK();
+  return bytes;
 }
 
 Result<int64_t> ChunkRows(const TrainingJob& job) {
@@ -76,27 +70,32 @@ Result<int64_t> ChunkRows(const TrainingJob& job) {
   constexpr int64_t kWinnerBytes = 8;
   if (job.labels.dataset->rows() <= kFewestRows) return kFewestRows;
 
-  ARROW_ASSIGN_OR_RAISE(const int64_t label_bytes,
-                        EstimateRowBytes(*job.labels.dataset, job.labels.columns));
-  int64_t feature_bytes = 0;
-  for (const BoundLookup& lookup : job.lookups) {
-    for (const WantedColumn& feature : lookup.features) {
-      ARROW_ASSIGN_OR_RAISE(const int64_t bytes,
-                            InView(lookup.name, EstimateRowBytes(*lookup.dataset, {&feature, 1})));
-      // All but numbers are held twice for a while: as the winners' values and as the result.
-      feature_bytes += arrow::is_primitive(feature.type->id()) ? bytes : 2 * bytes;
-    }
+  int64_t label_bytes = 0;
+  for (const WantedColumn& column : job.labels.columns) {
+    ARROW_ASSIGN_OR_RAISE(const int64_t bytes, EstimateValueBytes(*job.labels.dataset, column));
+    label_bytes += bytes;
   }
-  const auto views = static_cast<int64_t>(job.lookups.size());
+  ARROW_ASSIGN_OR_RAISE(std::vector<int64_t> slot_bytes, SlotBytes(job));
+  for (const auto& [name, slot] : job.program.caller_columns) slot_bytes[slot] = 0;
+  int64_t feature_bytes = 0;
+  for (size_t slot = 0; slot < slot_bytes.size(); ++slot) {
+    // All but numbers are held twice for a while: as the winners' values and as the result.
+    feature_bytes +=
+        slot_bytes[slot] * (arrow::is_primitive(job.program.slot_types[slot]->id()) ? 1 : 2);
+  }
+  const int64_t views = std::ssize(job.lookups);
   const int64_t threads = job.resources.threads;
-  const int64_t matching =
-      (std::min(threads, static_cast<int64_t>(job.key_sets.size())) * kIndexBytes) +
-      (std::min(threads, views) * kContestBytes);
   // The key tables hold another copy of some label columns.
-  const int64_t row_bytes =
-      label_bytes + (views * kWinnerBytes) + std::max(matching + label_bytes, feature_bytes);
+  const int64_t indexing =
+      (std::min(threads, job.program.CountKeySets()) * kIndexBytes) + label_bytes;
+  const int64_t matching = indexing + (std::min(threads, views) * kContestBytes);
+  // Windows fill the result while the index is still in use, and hold events besides.
+  const bool has_windows =
+      std::ranges::any_of(job.lookups, [](const auto& each) { return !!each.windows; });
+  const int64_t row_bytes = label_bytes + (views * kWinnerBytes) +
+                            std::max(matching, feature_bytes + (has_windows ? indexing : 0));
   // The rest is for staged text and the buffers of readers and writers.
-  const int64_t budget = job.resources.memory_limit / 3 * 2;
+  const int64_t budget = job.resources.memory_limit / 6 * (has_windows ? 3 : 4);
   return std::clamp(budget / row_bytes, kFewestRows, LabelIndex::kMostLabels);
 }
 
@@ -105,14 +104,20 @@ Result<int64_t> ChunkRows(const TrainingJob& job) {
 Result<std::shared_ptr<const TrainingJob>> TrainingJob::Make(Plan plan, DatasetPtr labels,
                                                              const TrainingOptions& options,
                                                              SourceOpener& opener) {
-  auto job = std::make_shared<TrainingJob>();
+  ARROW_RETURN_NOT_OK(RequireDistinctOutputs(plan, labels->ColumnNames()));
   ARROW_ASSIGN_OR_RAISE(BoundPlan bound, Bind(plan, std::move(labels), options, opener));
-  job->plan = std::move(plan);
-  job->labels = std::move(bound.labels);
-  job->lookups = std::move(bound.lookups);
-  job->key_sets = GroupByKeys(job->lookups);
+  auto job = std::make_shared<TrainingJob>(TrainingJob{std::move(bound), std::move(plan)});
+  arrow::FieldVector fields;
+  for (const WantedColumn& column : job->labels.columns) {
+    fields.push_back(arrow::field(column.name, column.type));
+  }
+  for (size_t i = 0; i < job->plan.outputs.size(); ++i) {
+    const TypePtr& type = job->program.slot_types[job->program.outputs[i]];
+    fields.push_back(arrow::field(job->plan.outputs[i].name, type));
+  }
+  job->schema = arrow::schema(std::move(fields));
+  job->transformer = opener.transformer();
   job->resources = {opener.execution().threads(), opener.execution().memory_limit()};
-  ARROW_RETURN_NOT_OK(LayOutColumns(*job, options.include_event_timestamps));
   ARROW_ASSIGN_OR_RAISE(job->chunk_rows, ChunkRows(*job));
   return job;
 }

@@ -14,26 +14,15 @@ namespace featurewell {
 
 /// A training set, checked and ready to compute: every label row once, in order, with its columns
 /// and then the plan's. Immutable, so it can be run any number of times and from many threads.
-struct TrainingJob {
-  /// A feature column of the result.
-  struct Column {
-    size_t lookup = 0;
-    size_t feature = 0;  ///< Into that bound lookup's features.
-    bool is_event_time = false;
-  };
-
+struct TrainingJob : BoundPlan {
   static Result<std::shared_ptr<const TrainingJob>> Make(Plan plan, DatasetPtr labels,
                                                          const TrainingOptions& options,
                                                          SourceOpener& opener);
 
   Plan plan;
-  BoundLabels labels;
-  std::vector<BoundLookup> lookups;
-  /// The lookups that share an index of the labels, those with the most history first.
-  std::vector<std::vector<size_t>> key_sets;
-  std::vector<Column> columns;
   std::shared_ptr<arrow::Schema> schema;
 
+  Transformer transformer;
   Resources resources;
   /// How many labels fit the memory limit at once. Each such chunk reads the sources again.
   int64_t chunk_rows = 0;

@@ -7,45 +7,12 @@
 #include <arrow/scalar.h>
 #include <arrow/table.h>
 
-#include "model/conform.h"
-#include "offline/scatter.h"
-
 namespace featurewell {
-namespace {
-
-template <typename Convert>
-Result<arrow::ArrayVector> ConvertPieces(arrow::ArrayVector pieces, const Convert& convert) {
-  for (ArrayPtr& piece : pieces) {
-    ARROW_ASSIGN_OR_RAISE(piece, convert(piece));
-  }
-  return pieces;
-}
-
-template <typename Convert>
-Result<arrow::ArrayVector> ConvertLabels(const BoundLabels& labels,
-                                         const std::vector<arrow::ArrayVector>& columns,
-                                         const std::string& name, const Convert& convert) {
-  return InContext(ConvertPieces(columns[labels.IndexOf(name)], convert), ErrorKind::kData,
-                   Concat("Column ", Quote(name), " of the labels"));
-}
-
-Result<std::shared_ptr<arrow::ChunkedArray>> AsEventTimes(const arrow::ChunkedArray& stored,
-                                                          const BoundLookup& lookup,
-                                                          const TypePtr& type) {
-  const auto convert = [&](const ArrayPtr& piece) -> Result<ArrayPtr> {
-    ARROW_ASSIGN_OR_RAISE(auto times, lookup.event_time ? lookup.event_time->Read(piece) : piece);
-    return Conform(times, type);
-  };
-  ARROW_ASSIGN_OR_RAISE(auto pieces, ConvertPieces(stored.chunks(), convert));
-  return std::make_shared<arrow::ChunkedArray>(std::move(pieces), type);
-}
-
-}  // namespace
 
 TrainingRun::TrainingRun(std::shared_ptr<const TrainingJob> job, Observer observer)
     : job_(std::move(job)),
       execution_(job_->resources, std::move(observer)),
-      tallies_(job_->lookups.size()) {}
+      fetcher_(*job_, execution_) {}
 
 Result<TablePtr> TrainingRun::Next() {
   const int64_t rows = std::min(job_->chunk_rows, job_->labels.dataset->rows() - labels_done_);
@@ -67,34 +34,19 @@ Result<TablePtr> TrainingRun::ComputeChunk(int64_t rows) {
   execution_.BeginStage("Joining", chunk_work * job.chunk_count());
   ARROW_RETURN_NOT_OK(execution_.Advance(chunk_work * chunks_));
 
-  ARROW_ASSIGN_OR_RAISE(Columns labels, ReadLabels(rows));
-  ARROW_ASSIGN_OR_RAISE(const LabelTimes times, TimesOf(labels, rows));
-  label_times_.Add(times.range());
-
-  // Every match ends before any feature is read, so the indexes and the result never coexist.
-  std::vector<Winners> winners(job.lookups.size());
-  ARROW_RETURN_NOT_OK(execution_.ParallelFor(job.key_sets.size(), [&](size_t set) {
-    return MatchKeySet(job.key_sets[set], labels, times, winners);
-  }));
-  ARROW_ASSIGN_OR_RAISE(auto features, FetchAll(std::move(winners)));
-
-  arrow::ChunkedArrayVector columns;
-  for (size_t c = 0; c < labels.size(); ++c) {
-    columns.push_back(
-        std::make_shared<arrow::ChunkedArray>(std::move(labels[c]), job.labels.columns[c].type));
+  ARROW_ASSIGN_OR_RAISE(Columns columns, ReadLabels(rows));
+  ARROW_ASSIGN_OR_RAISE(ColumnPtr times, TimesOf(columns, rows));
+  Columns callers;
+  for (const auto& [name, slot] : job.program.caller_columns) {
+    callers.push_back(columns[job.labels.IndexOf(name)]);
   }
-  for (const TrainingJob::Column& column : job.columns) {
-    auto& feature = features[column.lookup][column.feature];
-    const TypePtr& type = job.schema->field(static_cast<int>(columns.size()))->type();
-    if (column.is_event_time && !feature->type()->Equals(type)) {
-      ARROW_ASSIGN_OR_RAISE(feature, AsEventTimes(*feature, job.lookups[column.lookup], type));
-    }
-    columns.push_back(feature);
-  }
+  ARROW_ASSIGN_OR_RAISE(const Columns features, job.program.Run(callers, std::move(times), fetcher_,
+                                                                {execution_, job.transformer}));
+  columns.insert(columns.end(), features.begin(), features.end());
   return arrow::Table::Make(job.schema, std::move(columns), rows);
 }
 
-Result<TrainingRun::Columns> TrainingRun::ReadLabels(int64_t rows) {
+Result<Columns> TrainingRun::ReadLabels(int64_t rows) {
   const Dataset& dataset = *job_->labels.dataset;
   std::vector<PartRows> selection;
   std::vector<FlatArray<uint32_t>> cut_parts;
@@ -110,69 +62,37 @@ Result<TrainingRun::Columns> TrainingRun::ReadLabels(int64_t rows) {
       selection.back().rows = chosen;
     }
   }
-  return ReadRows(dataset, selection, job_->labels.columns, execution_);
+  const std::vector<WantedColumn>& wanted = job_->labels.columns;
+  ARROW_ASSIGN_OR_RAISE(auto pieces, ReadRows(dataset, selection, wanted, execution_));
+  Columns columns;
+  for (size_t c = 0; c < wanted.size(); ++c) {
+    columns.push_back(std::make_shared<arrow::ChunkedArray>(std::move(pieces[c]), wanted[c].type));
+  }
+  return columns;
 }
 
-Result<LabelTimes> TrainingRun::TimesOf(const Columns& labels, int64_t rows) const {
+Result<ColumnPtr> TrainingRun::TimesOf(const Columns& labels, int64_t rows) const {
   const std::optional<TimeColumn>& column = job_->labels.time;
+  const TypePtr type = job_->labels.time_type();
   if (!column) {
-    const arrow::TimestampScalar now(static_cast<int64_t>(job_->labels.now), TimeUnit::NANO);
+    const arrow::TimestampScalar now(static_cast<int64_t>(job_->labels.now), type);
     ARROW_ASSIGN_OR_RAISE(auto times, arrow::MakeArrayFromScalar(now, rows));
-    return LabelTimes({times}, TimeUnit::NANO);
+    return std::make_shared<arrow::ChunkedArray>(times);
   }
-  const auto read = [&](const ArrayPtr& piece) { return column->Read(piece); };
-  ARROW_ASSIGN_OR_RAISE(auto pieces, ConvertLabels(job_->labels, labels, column->name, read));
-  return LabelTimes(std::move(pieces), column->unit);
-}
-
-Status TrainingRun::MatchKeySet(const std::vector<size_t>& members, const Columns& labels,
-                                const LabelTimes& times, std::vector<Winners>& winners) {
-  std::vector<KeyColumn> keys;
-  for (const BoundKey& key : job_->lookups[members.front()].keys) {
-    const auto encode = [&](const ArrayPtr& piece) { return EncodeKeys(piece, key.encoding); };
-    ARROW_ASSIGN_OR_RAISE(auto pieces,
-                          ConvertLabels(job_->labels, labels, key.label_column, encode));
-    keys.push_back({std::move(pieces), key.encoding});
-  }
-  ARROW_ASSIGN_OR_RAISE(const auto index, LabelIndex::Build(keys, times, execution_));
-  keys.clear();
-  return execution_.ParallelFor(members.size(), [&](size_t member) {
-    const size_t i = members[member];
-    const BoundLookup& lookup = job_->lookups[i];
-    return InView(lookup.name, MatchLabels(lookup, *index, tallies_[i], execution_))
-        .Value(&winners[i]);
-  });
-}
-
-Result<std::vector<arrow::ChunkedArrayVector>> TrainingRun::FetchAll(std::vector<Winners> winners) {
-  std::vector<arrow::ChunkedArrayVector> features(winners.size());
-  const auto fetch = [&](size_t i) {
-    const BoundLookup& lookup = job_->lookups[i];
-    const Winners own = std::move(winners[i]);
-    return InView(lookup.name, FetchFeatures(*lookup.dataset, lookup.features, own, execution_))
-        .Value(&features[i]);
+  const auto read = [&](const ArrayPtr& piece) -> Result<ArrayPtr> {
+    ARROW_ASSIGN_OR_RAISE(const ArrayPtr times, column->Read(piece));
+    return times->View(type);
   };
-  // A view that can keep every thread busy goes alone, so that only its scratch space is in use.
-  std::vector<size_t> small;
-  for (size_t i = 0; i < winners.size(); ++i) {
-    const size_t tasks = winners[i].parts.size() * job_->lookups[i].features.size();
-    if (std::cmp_less(tasks, 8 * execution_.threads())) {
-      small.push_back(i);
-    } else {
-      ARROW_RETURN_NOT_OK(fetch(i));
-    }
-  }
-  ARROW_RETURN_NOT_OK(
-      execution_.ParallelFor(small.size(), [&](size_t i) { return fetch(small[i]); }));
-  return features;
+  ARROW_ASSIGN_OR_RAISE(
+      auto pieces,
+      InContext(ConvertPieces(*labels[job_->labels.IndexOf(column->name)], read), ErrorKind::kData,
+                Concat("Column ", Quote(column->name), " of the labels")));
+  return std::make_shared<arrow::ChunkedArray>(std::move(pieces), type);
 }
 
 Result<Report> TrainingRun::Finish() const {
   Report report{.labels = labels_done_, .chunks = chunks_, .seconds = elapsed_.count()};
-  for (size_t i = 0; i < tallies_.size(); ++i) {
-    ARROW_ASSIGN_OR_RAISE(report.views.emplace_back(),
-                          ReportOn(job_->lookups[i], tallies_[i], job_->labels, label_times_));
-  }
+  ARROW_ASSIGN_OR_RAISE(report.views, fetcher_.Reports());
   return report;
 }
 

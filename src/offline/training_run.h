@@ -2,22 +2,19 @@
 
 #include <chrono>
 #include <memory>
-#include <vector>
 
-#include "offline/match.h"
-#include "offline/report.h"
+#include "offline/history_fetcher.h"
 #include "offline/training_job.h"
 #include "sources/writer.h"
 
 namespace featurewell {
-
-using TablePtr = std::shared_ptr<arrow::Table>;
 
 /// One computation of a job's result, a chunk of labels at a time. For one thread at a time.
 class TrainingRun {
  public:
   TrainingRun(std::shared_ptr<const TrainingJob> job, Observer observer);
 
+  Execution& execution() { return execution_; }
   const TrainingJob& job() const { return *job_; }
 
   /// The next rows of the result, or null at the end.
@@ -32,19 +29,13 @@ class TrainingRun {
   Result<Report> Finish() const;
 
  private:
-  using Columns = std::vector<arrow::ArrayVector>;
-
   Result<TablePtr> ComputeChunk(int64_t rows);
   Result<Columns> ReadLabels(int64_t rows);
-  Result<LabelTimes> TimesOf(const Columns& labels, int64_t rows) const;
-  Status MatchKeySet(const std::vector<size_t>& members, const Columns& labels,
-                     const LabelTimes& times, std::vector<Winners>& winners);
-  Result<std::vector<arrow::ChunkedArrayVector>> FetchAll(std::vector<Winners> winners);
+  Result<ColumnPtr> TimesOf(const Columns& labels, int64_t rows) const;
 
   std::shared_ptr<const TrainingJob> job_;
   Execution execution_;
-  std::vector<MatchTally> tallies_;
-  TimeRange label_times_;
+  HistoryFetcher fetcher_;
   int64_t labels_done_ = 0;
   int64_t chunks_ = 0;
   std::chrono::duration<double> elapsed_{};

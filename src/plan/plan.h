@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,47 +13,85 @@
 
 namespace featurewell {
 
-/// A source column that must equal one of the caller's columns.
+/// Where a step gets a column: from an earlier step, or else from the caller.
+struct Origin {
+  std::optional<size_t> step;
+  std::string name;         ///< Of that step's feature, or of the caller's column.
+  DType dtype;              ///< Of a caller's column, as far as the definitions say.
+  bool is_request = false;  ///< A request source declares it, so it is converted to `dtype`.
+
+  bool operator==(const Origin&) const = default;
+};
+
+/// A source column that must equal another column.
 struct KeyBinding {
   Field source;
-  std::string label_column;
+  Origin origin;
 
   bool operator==(const KeyBinding&) const = default;
 };
 
-/// One match of the caller's rows against a view, and the features to take from the winners.
-struct Lookup {
+/// A column that a computed view may use, as `name` or `qualifier.name`.
+struct StepInput {
+  std::string qualifier;
+  std::string name;
+  Origin origin;
+
+  bool operator==(const StepInput&) const = default;
+};
+
+/// One use of a view.
+struct Step {
   std::string name;  ///< The view's name or its alias.
   FeatureView view;
-  std::vector<KeyBinding> keys;  ///< The join keys, then the `on` columns.
-  std::vector<Field> features;
+  std::vector<KeyBinding> keys;   ///< Of a stored view: the join keys, then the `on` columns.
+  std::vector<StepInput> inputs;  ///< Of a computed view.
 };
+
+/// As a feature's name: the time of the row that a lookup matched. No feature has this name.
+inline constexpr std::string_view kMatchedTime;
 
 struct OutputColumn {
   std::string name;
-  size_t lookup = 0;   ///< Into `Plan::lookups`.
-  size_t feature = 0;  ///< Into that lookup's features.
+  size_t step = 0;
+  std::string feature;
+  bool is_time = false;       ///< The feature's `kMatchedTime` instead of its value.
+  std::string default_value;  ///< In JSON; empty for none.
 };
 
-/// What to match and which columns to give, in the order asked for. It holds no data.
+/// Which views to use and how they feed each other, and which columns to give in which order.
+/// It holds no data. A step depends only on earlier ones.
 struct Plan {
-  std::vector<Lookup> lookups;
+  std::vector<Step> steps;
   std::vector<OutputColumn> outputs;
   bool full_feature_names = false;
+
+  /// "view:feature".
+  std::string ReferenceOf(const OutputColumn& output) const {
+    return steps[output.step].name + ":" + output.feature;
+  }
 };
+
+struct FeatureRequest {
+  std::vector<Projection> projections;
+  StringMap defaults;  ///< As in `FeatureService`.
+  bool full_feature_names = false;
+  bool include_event_timestamps = false;
+};
+
+/// Gives the view of that name, or an error of the kind `kViewNotFound`.
+using ViewFinder = std::function<Result<FeatureView>(const std::string& name)>;
+
+/// Finds views among `views`, which must outlive it.
+ViewFinder FinderOf(const std::vector<FeatureView>& views);
 
 /// Reads "view:feature".
 Result<Projection> ParseReference(std::string_view reference);
 
-/// The features that `projection` takes from `view`. Unknown features and keys are errors.
-Result<std::vector<Field>> FeaturesOf(const Projection& projection, const FeatureView& view);
+/// Uses of one view with the same name and keys share a step. A cycle among views is an error.
+Result<Plan> MakePlan(const FeatureRequest& request, const ViewFinder& find);
 
-/// Projections of one view with the same name and keys share a lookup. `views` has every view
-/// that the projections name. Two outputs of one name are an error.
-Result<Plan> MakePlan(std::span<const Projection> projections, std::span<const FeatureView> views,
-                      bool full_feature_names);
-
-/// The error for a result with two columns called `name`, which come from `first` and `second`.
-Status NameCollision(std::string_view name, std::string_view first, std::string_view second);
+/// Fails if two of the plan's outputs, or one of them and one of `labels`, have one name.
+Status RequireDistinctOutputs(const Plan& plan, std::span<const std::string> labels);
 
 }  // namespace featurewell

@@ -34,6 +34,10 @@ std::string Show(std::string_view path, const Json& value) {
   if (path.ends_with(kDurationSuffix) && value.is_number_integer()) {
     return FormatDuration(ToNanos(value.get<int64_t>(), TimeUnit::MICRO));
   }
+  // A function's text is many lines, and its pickle is not for people.
+  if (path == "transform.text" || path == "transform.pickle") {
+    return Concat("(", FormatCount(std::ssize(value.dump())), " characters)");
+  }
   if (path.ends_with(".dtype")) {
     if (const auto dtype = FromJson<DType>(value); dtype.ok()) return ToString(*dtype);
   }

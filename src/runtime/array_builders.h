@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <span>
 
 #include <arrow/buffer.h>
 
@@ -25,6 +26,22 @@ std::shared_ptr<arrow::Buffer> MakeBitmap(size_t length, const IsSet& is_set) {
     }
     words[first / kBits] = word;
   }
+  return words.buffer();
+}
+
+/// An Arrow bitmap of bytes that are each zero or one.
+inline std::shared_ptr<arrow::Buffer> PackBits(std::span<const uint8_t> bytes) {
+  const FlatArray<uint64_t> words((bytes.size() + 63) / 64, Fill::kZeros);
+  auto* packed = reinterpret_cast<uint8_t*>(words.data());
+  size_t i = 0;
+  for (; i + 8 <= bytes.size(); i += 8) {
+    uint64_t eight = 0;
+    std::memcpy(&eight, &bytes[i], sizeof(eight));
+    // The product has each byte's lowest bit in its top byte.
+    packed[i / 8] = static_cast<uint8_t>((eight * 0x0102'0408'1020'4080) >> 56U);
+  }
+  for (; i < bytes.size(); ++i)
+    packed[i / 8] |= static_cast<uint8_t>(uint32_t{bytes[i]} << (i % 8));
   return words.buffer();
 }
 

@@ -28,6 +28,7 @@ class Execution {
   explicit Execution(Resources resources = {}, Observer observer = nullptr);
 
   int threads() const { return threads_; }
+  const Observer& observer() const { return observer_; }
   int64_t memory_limit() const { return memory_limit_; }
 
   /// Runs `task(0)` to `task(count - 1)` on the calling thread and on Arrow's pool, and returns the

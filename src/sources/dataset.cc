@@ -64,6 +64,7 @@ Status Dataset::Add(const File& file, const StringMap& field_mapping) {
     const auto found = field_mapping.find(name);
     return found == field_mapping.end() ? name : found->second;
   };
+  version_ += Concat(file.name, " ", file.version, "\n");
   MappedFile& added = files_.emplace_back(MappedFile{.name = file.name, .data = file.data});
   arrow::FieldVector fields;
   for (const auto& field : file.data->schema().fields()) {

@@ -41,12 +41,15 @@ class Dataset {
     std::string name;  ///< As messages show it.
     DataFilePtr data;
     std::map<std::string, std::optional<std::string>> partition;
+    std::string version;  ///< Differs once the file has been written again.
   };
 
   static Result<std::shared_ptr<Dataset>> Make(std::string name, const std::vector<File>& files,
                                                const StringMap& field_mapping);
 
   const std::string& name() const { return name_; }
+  /// Differs once a file has been added, removed or written again.
+  const std::string& version() const { return version_; }
   size_t file_count() const { return files_.size(); }
   size_t part_count() const { return parts_.size(); }
   int64_t rows() const { return rows_; }
@@ -96,6 +99,7 @@ class Dataset {
   Result<ColumnInfo> GuessType(const std::string& column, Execution& execution) const;
 
   std::string name_;
+  std::string version_;
   std::vector<MappedFile> files_;
   std::vector<Part> parts_;
   int64_t rows_ = 0;

@@ -152,21 +152,14 @@ Result<ArrayPtr> Sample(const Dataset& dataset, const std::string& column) {
   return streams[0]->Next();
 }
 
-Result<int64_t> EstimateRowBytes(const Dataset& dataset, std::span<const WantedColumn> columns) {
-  int64_t bytes = 0;
-  for (const WantedColumn& column : columns) {
-    if (arrow::is_fixed_width(column.type->id())) {
-      bytes += std::max(column.type->byte_width(), 1);
-      continue;
-    }
-    ARROW_ASSIGN_OR_RAISE(ArrayPtr sample, Sample(dataset, column.name));
-    if (!sample) continue;
-    ARROW_ASSIGN_OR_RAISE(sample, Decode(sample));
-    const int64_t size =
-        arrow::util::ReferencedBufferSize(*sample).ValueOr(arrow::util::TotalBufferSize(*sample));
-    bytes += (size / sample->length()) + 1;
-  }
-  return bytes;
+Result<int64_t> EstimateValueBytes(const Dataset& dataset, const WantedColumn& column) {
+  if (arrow::is_fixed_width(column.type->id())) return std::max(column.type->byte_width(), 1);
+  ARROW_ASSIGN_OR_RAISE(ArrayPtr sample, Sample(dataset, column.name));
+  if (!sample) return 0;
+  ARROW_ASSIGN_OR_RAISE(sample, Decode(sample));
+  const int64_t size =
+      arrow::util::ReferencedBufferSize(*sample).ValueOr(arrow::util::TotalBufferSize(*sample));
+  return (size / sample->length()) + 1;
 }
 
 Result<std::vector<std::string>> TimestampColumns(const Dataset& dataset) {

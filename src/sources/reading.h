@@ -40,8 +40,8 @@ Result<std::shared_ptr<arrow::Table>> ReadTable(const Dataset& dataset, Executio
 /// The first rows of a column, as stored; null if there are no rows.
 Result<ArrayPtr> Sample(const Dataset& dataset, const std::string& column);
 
-/// About how much memory one row of `columns` takes. Samples the columns of variable width.
-Result<int64_t> EstimateRowBytes(const Dataset& dataset, std::span<const WantedColumn> columns);
+/// About how much memory one value of `column` takes. Samples it if its width varies.
+Result<int64_t> EstimateValueBytes(const Dataset& dataset, const WantedColumn& column);
 
 /// The columns that could be a row's time: timestamps, text that starts as ISO 8601 timestamps,
 /// and partitions by date. Other dates are more often facts, such as a birthday.
@@ -50,7 +50,7 @@ Result<std::vector<std::string>> TimestampColumns(const Dataset& dataset);
 /// A column of times, with all that is needed to read it as ticks of one unit.
 struct TimeColumn {
   std::string name;
-  TimeFormat format;
+  TimeFormat format{""};
   TimeUnit unit = TimeUnit::SECOND;
 
   /// Finds the unit that holds every value, which for text means reading the column.

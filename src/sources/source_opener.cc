@@ -5,6 +5,7 @@
 
 #include "sources/formats.h"
 #include "sources/listing.h"
+#include "sources/source_expression.h"
 
 namespace featurewell {
 
@@ -15,6 +16,22 @@ Result<DatasetPtr> SourceOpener::Open(const Source& source) {
     ARROW_ASSIGN_OR_RAISE(auto files, OpenFiles(source));
     const std::string& name = source.path.empty() ? source.name : source.path;
     ARROW_ASSIGN_OR_RAISE(dataset, Dataset::Make(name, files, source.field_mapping));
+  }
+  return dataset;
+}
+
+Result<DatasetPtr> SourceOpener::Open(const FeatureView& view) {
+  ARROW_ASSIGN_OR_RAISE(DatasetPtr source, Open(view.source));
+  if (!view.transforms_its_source()) return source;
+  DatasetPtr& dataset = transformed_[view.name];
+  if (!dataset) {
+    ARROW_ASSIGN_OR_RAISE(TablePtr rows, ReadFiltered(source, view.source.where, execution()));
+    ARROW_ASSIGN_OR_RAISE(rows, transformer()(view, rows));
+    const std::string name = Concat("the transformed rows of ", source->name());
+    ARROW_ASSIGN_OR_RAISE(
+        dataset,
+        Dataset::Make(name, {{.name = name, .data = OpenTable(rows), .version = source->version()}},
+                      {}));
   }
   return dataset;
 }
@@ -41,7 +58,9 @@ Result<std::vector<Dataset::File>> SourceOpener::OpenFiles(const Source& source)
     const auto data =
         Catching([&] { return OpenDataFile(stored[i], source.file_format, staging_); });
     if (!data.ok()) return Unreadable(data.status(), stored[i].path);
-    files[i] = {stored[i].path, *data, stored[i].partition};
+    const StoredFile::Version& version = stored[i].version;
+    files[i] = {stored[i].path, *data, stored[i].partition,
+                Concat(version.bytes, " ", version.modified_seconds, " ", version.modified_nanos)};
     return Status::OK();
   }));
   return files;

@@ -14,12 +14,17 @@ namespace featurewell {
 /// Tables in memory, by the name that `Source::table` gives.
 using Tables = std::map<std::string, std::shared_ptr<arrow::Table>>;
 
+/// What definitions refer to that only their caller has.
+struct CallerObjects {
+  Tables tables;
+  Transformer transformer;
+};
+
 /// Where sources are found.
-struct SourceLocations {
+struct SourceLocations : CallerObjects {
   std::filesystem::path base_folder;  ///< What relative paths start from.
   std::filesystem::path
       table_folder;  ///< The registry's copies of tables that are not in `tables`.
-  Tables tables;
 
   std::filesystem::path CopyOf(const std::string& table) const {
     return table_folder / (table + ".parquet");
@@ -34,7 +39,14 @@ class SourceOpener {
 
   Execution& execution() const { return staging_.execution(); }
 
+  const Transformer& transformer() const { return locations_.transformer; }
+
+  /// Whatever its `where` is, all rows.
   Result<DatasetPtr> Open(const Source& source);
+
+  /// The rows that a stored view sees: its source's, or what its transform makes of them. Those
+  /// are already filtered; see `FilterOf`.
+  Result<DatasetPtr> Open(const FeatureView& view);
 
  private:
   Result<std::vector<Dataset::File>> OpenFiles(const Source& source);
@@ -42,6 +54,12 @@ class SourceOpener {
   SourceLocations locations_;
   Staging staging_;
   std::map<std::tuple<std::string, std::string, std::string, StringMap>, DatasetPtr> opened_;
+  std::map<std::string, DatasetPtr> transformed_;
 };
+
+/// The condition that is still to be applied to the rows that `Open` gives for a view.
+inline std::string FilterOf(const FeatureView& view) {
+  return view.transforms_its_source() ? "" : view.source.where;
+}
 
 }  // namespace featurewell

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include <arrow/io/file.h>
 #include <arrow/io/memory.h>
 #include <arrow/ipc/reader.h>
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
-#include <arrow/util/io_util.h>
 
 #include "sources/column_streams.h"
 #include "sources/schema_union.h"
@@ -59,26 +57,17 @@ Result<StagedBatch> Staging::Keep(const BatchPtr& batch) {
     room_in_memory_ -= bytes;
     return StagedBatch{batch->schema(), batch->num_rows(), [batch] { return batch; }};
   }
-  return InContext(Spill(*batch), ErrorKind::kOutput,
-                   "its parsed rows need a temporary file (set TMPDIR to a folder with room)");
+  return Spill(*batch);
 }
 
 Result<StagedBatch> Staging::Spill(const arrow::RecordBatch& batch) {
   const auto options = arrow::ipc::IpcWriteOptions::Defaults();
   ARROW_ASSIGN_OR_RAISE(auto message, arrow::ipc::SerializeRecordBatch(batch, options));
-  const std::scoped_lock lock(mutex_);
-  if (!spill_reader_) {
-    // The folder is removed at once, so not even kill -9 leaves anything behind.
-    ARROW_ASSIGN_OR_RAISE(auto folder, arrow::internal::TemporaryDir::Make("featurewell-"));
-    const std::string path = folder->path().ToString() + "staged";
-    ARROW_ASSIGN_OR_RAISE(spill_writer_, arrow::io::FileOutputStream::Open(path));
-    ARROW_ASSIGN_OR_RAISE(spill_reader_, arrow::io::ReadableFile::Open(path));
-  }
-  ARROW_ASSIGN_OR_RAISE(const int64_t offset, spill_writer_->Tell());
-  ARROW_RETURN_NOT_OK(spill_writer_->Write(message));
-  auto load = [file = spill_reader_, offset, size = message->size(),
+  ARROW_ASSIGN_OR_RAISE(const int64_t offset, spill_->Append(message->span_as<uint8_t>()));
+  auto load = [file = spill_, offset, size = message->size(),
                schema = batch.schema()]() -> Result<BatchPtr> {
-    ARROW_ASSIGN_OR_RAISE(auto bytes, file->ReadAt(offset, size));
+    ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> bytes, arrow::AllocateBuffer(size));
+    ARROW_RETURN_NOT_OK(file->Read(offset, bytes->mutable_span_as<uint8_t>()));
     arrow::io::BufferReader input(bytes);
     return arrow::ipc::ReadRecordBatch(schema, nullptr, arrow::ipc::IpcReadOptions::Defaults(),
                                        &input);

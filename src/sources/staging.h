@@ -6,11 +6,11 @@
 #include <mutex>
 #include <vector>
 
-#include <arrow/io/type_fwd.h>
 #include <arrow/type_fwd.h>
 
 #include "runtime/execution.h"
 #include "sources/data_file.h"
+#include "sources/spill_file.h"
 
 namespace featurewell {
 
@@ -41,8 +41,7 @@ class Staging {
   Execution* execution_;
   std::mutex mutex_;
   int64_t room_in_memory_;
-  std::shared_ptr<arrow::io::OutputStream> spill_writer_;
-  std::shared_ptr<arrow::io::RandomAccessFile> spill_reader_;
+  std::shared_ptr<SpillFile> spill_ = std::make_shared<SpillFile>();
 };
 
 /// A file of the given batches, whose columns may differ: one that a batch lacks is null there.

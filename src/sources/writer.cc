@@ -64,15 +64,13 @@ Result<std::unique_ptr<AtomicOutput>> Begin(const Destination& destination, Form
   if (destination.partition.empty()) {
     return AtomicOutput::Begin(destination.path, destination.overwrite);
   }
-  std::filesystem::path folder = destination.path;
   for (const auto& [name, value] : destination.partition) {
     if (name.empty() || name.starts_with('.') || value.empty()) {
       return Error(ErrorKind::kArgument, "the partition ", Quote(Concat(name, "=", value)),
                    " would not be read back. Give it a column's name and a value.");
     }
-    folder /= arrow::util::UriEscape(name) + "=" + arrow::util::UriEscape(value);
   }
-  return AtomicOutput::Begin(folder, destination.overwrite,
+  return AtomicOutput::Begin(FolderOf(destination), destination.overwrite,
                              format == Format::kParquet ? "part-0.parquet" : "part-0.arrow");
 }
 
@@ -117,6 +115,14 @@ Result<BatchPtr> AsStored(const arrow::RecordBatch& batch, const SchemaPtr& stor
 }
 
 }  // namespace
+
+std::filesystem::path FolderOf(const Destination& destination) {
+  std::filesystem::path folder = destination.path;
+  for (const auto& [name, value] : destination.partition) {
+    folder /= arrow::util::UriEscape(name) + "=" + arrow::util::UriEscape(value);
+  }
+  return folder;
+}
 
 Result<int64_t> WriteTables(const Destination& destination, const SchemaPtr& schema,
                             const TableSupplier& next, Execution& execution) {

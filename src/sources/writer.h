@@ -25,6 +25,9 @@ struct Destination {
   bool overwrite = false;
 };
 
+/// The folder of a destination that has a `partition`.
+std::filesystem::path FolderOf(const Destination& destination);
+
 /// Gives the next table of rows, or null at the end.
 using TableSupplier = std::function<Result<std::shared_ptr<arrow::Table>>()>;
 

@@ -5,11 +5,21 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from featurewell import Entity, FeatureView, FileSource, TableSource, join
+from featurewell import (
+    Entity,
+    ExpressionView,
+    FeatureView,
+    Field,
+    FileSource,
+    RequestSource,
+    TableSource,
+    join,
+    types,
+)
 
 HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
-VIEW_OPTIONS = ("name", "schema", "ttl", "match", "on")
+VIEW_OPTIONS = ("name", "schema", "ttl", "match", "on", "aggregations", "derived")
 
 
 def at(hour, day=1):
@@ -47,3 +57,13 @@ def save(data, path, **options):
     else:
         path.write_bytes(data.encode() if isinstance(data, str) else data)
     return path
+
+
+def computed(expression, **columns):
+    """An expression's value in each row of the columns, which are lists or Arrow arrays."""
+    rows = pa.table(columns or {"row": [0]})
+    request = RequestSource(
+        name="request", schema=[Field(name=name, dtype=types.Invalid) for name in rows.column_names]
+    )
+    one_view = ExpressionView(name="view", sources=[request], features={"result": expression})
+    return values(rows, one_view, "result")

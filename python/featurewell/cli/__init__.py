@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..errors import FeaturewellError
-from . import catalog, definitions, train
+from . import backfill, catalog, definitions, train
 from .context import Repository
 
 
@@ -51,5 +51,5 @@ def version() -> None:
     click.echo(f"featurewell {__version__}")
 
 
-for _command in (*definitions.COMMANDS, *catalog.COMMANDS, train.train):
+for _command in (*definitions.COMMANDS, *catalog.COMMANDS, train.train, backfill.backfill):
     main.add_command(_command)

@@ -9,13 +9,15 @@ import click
 from .. import types
 from .._definition import Definition, JsonObject
 from .._text import format_table
+from ..base_feature_view import BaseFeatureView
 from ..data_source import DataSource
 from ..entity import Entity
 from ..errors import FeatureNotFoundException, ProjectObjectNotFoundException
+from ..expression_view import ComputedView
 from ..feature_service import FeatureService
-from ..feature_view import FeatureView
 from ..project import Project
 from ..saved_dataset import SavedDataset
+from ..stream_feature_view import StreamFeatureView
 from .context import Repository, echo_json, json_option, parse_pairs
 
 if TYPE_CHECKING:
@@ -31,13 +33,18 @@ def _show(key: str, value: Any) -> str:
         return repr(types._from_json(value))
     if key.endswith("_us"):
         return str(timedelta(microseconds=value)).removesuffix(", 0:00:00")
-    return ", ".join(value) if isinstance(value, list) else str(value)
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 def _outline(json: JsonObject) -> Iterator[str]:
     """A definition as indented `key: value` lines, its name first."""
     for key, value in sorted(json.items(), key=lambda item: item[0] not in ("name", "view")):
-        if isinstance(value, dict) and key != "dtype":
+        if key == "pickle":
+            continue
+        if isinstance(value, str) and "\n" in value:
+            yield f"{key}:"
+            yield from (f"  {line}" for line in value.splitlines())
+        elif isinstance(value, dict) and key != "dtype":
             yield f"{key}:"
             yield from (f"  {line}" for line in _outline(value))
         elif isinstance(value, list) and isinstance(value[0], dict):
@@ -98,10 +105,22 @@ def _stored(name: str, kind: type[Definition], columns: Columns) -> click.Group:
     )
 
 
+def _views(name: str, kind: type[BaseFeatureView]) -> click.Group:
+    columns = {
+        "KIND": lambda view: str(view.get("kind", "plain")).replace("_", "-"),
+        "ENTITIES": _column("entities"),
+        "TTL": _column("ttl_us"),
+        "FEATURES": lambda view: _names(view["features"]),
+    }
+    return _group(
+        name, lambda store: store._list_views(kind), lambda s, n: s._get_view(kind, n), columns
+    )
+
+
 def _all_features(store: "FeatureStore") -> list[JsonObject]:
     return [
         feature | {"name": f"{view['name']}:{feature['name']}"}
-        for view in store._list(FeatureView)
+        for view in store._list(BaseFeatureView)
         for feature in view["features"]
     ]
 
@@ -128,15 +147,9 @@ COMMANDS = (
     _stored(
         "data-sources", DataSource, {"PATH": _column("path"), "TIME": _column("timestamp_field")}
     ),
-    _stored(
-        "feature-views",
-        FeatureView,
-        {
-            "ENTITIES": _column("entities"),
-            "TTL": _column("ttl_us"),
-            "FEATURES": lambda view: _names(view["features"]),
-        },
-    ),
+    _views("feature-views", BaseFeatureView),
+    _views("stream-feature-views", StreamFeatureView),
+    _views("on-demand-feature-views", ComputedView),
     _stored(
         "feature-services", FeatureService, {"VIEWS": lambda s: _names(s["projections"], "view")}
     ),

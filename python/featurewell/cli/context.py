@@ -1,14 +1,17 @@
 """What every command shares."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 if TYPE_CHECKING:
     from ..feature_store import FeatureStore
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,12 @@ class Repository:
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def resource_options(command: Command) -> Command:
+    limit_help = "Such as 2GB. By default, half of what there is."
+    command = click.option("--threads", type=click.IntRange(min=1))(command)
+    return click.option("--memory-limit", metavar="SIZE", help=limit_help)(command)
 
 
 def echo_json(value: object) -> None:

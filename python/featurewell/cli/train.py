@@ -9,7 +9,7 @@ import click
 
 from ..errors import FeaturewellWarning
 from ..feature_view_projection import FeatureViewProjection
-from .context import Repository, echo_json, json_option, parse_pairs
+from .context import Repository, echo_json, json_option, parse_pairs, resource_options
 
 
 @click.command()
@@ -36,10 +36,7 @@ from .context import Repository, echo_json, json_option, parse_pairs
 )
 @click.option("--full-feature-names", is_flag=True, help="Name the columns view__feature.")
 @click.option("--include-event-timestamps", is_flag=True, help="Add each matched row's own time.")
-@click.option(
-    "--memory-limit", metavar="SIZE", help="Such as 2GB. By default, half of what there is."
-)
-@click.option("--threads", type=click.IntRange(min=1))
+@resource_options
 @click.option("--explain", is_flag=True, help="Only show what would be read and matched.")
 @json_option
 @click.pass_obj

@@ -122,11 +122,12 @@ Result<TablePtr> Compute(const Scenario& scenario, const TablePtr& history, cons
   ARROW_RETURN_NOT_OK(file->Close());
 
   Execution execution(resources);
-  SourceOpener opener({.tables = {{"labels", labels}}}, execution);
+  SourceOpener opener({{.tables = {{"labels", labels}}}}, execution);
   Source label_source;
   label_source.table = "labels";
-  const TrainingRequest request{.projections = {{.view = "view", .features = {"number", "text"}}},
-                                .labels = label_source};
+  const TrainingRequest request{
+      .features = {.projections = {{.view = "view", .features = {"number", "text"}}}},
+      .labels = label_source};
   ARROW_ASSIGN_OR_RAISE(const JobPtr job, Join(request, {view}, opener));
   TrainingRun run(job, nullptr);
   std::vector<TablePtr> chunks;

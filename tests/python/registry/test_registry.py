@@ -261,7 +261,7 @@ def test_an_unknown_feature_gets_a_suggestion(store, path, reference, error, mes
         (lambda: FeatureView(name="v", source="h.parquet"), "Wrap a path in FileSource"),
         (lambda: view(HISTORY, ttl=3600), "Give a timedelta"),
         (lambda: view(HISTORY, ttl=-DAY), "ttl is negative"),
-        (lambda: view(HISTORY, match="latest"), "Use 'asof', 'before' or 'exact'"),
+        (lambda: view(HISTORY, match="latest"), "Use one of 'asof', 'before', 'exact'"),
         (lambda: view(HISTORY, match="exact", delay=DAY), "no row is ever visible"),
         (lambda: view(HISTORY, timestamp_format="seconds"), "timestamp_format is 'seconds'"),
         (lambda: view(HISTORY, schema=[Field(name="v", dtype=types.Float64)] * 2), "listed twice"),

@@ -1,0 +1,176 @@
+#include "offline/framing.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include <absl/container/btree_map.h>
+
+#include "runtime/counting_sort.h"
+
+namespace featurewell {
+namespace {
+
+/// Calls `visit(first label, labels' end, first event, events' end)` for each key.
+template <typename Visit>
+void ForEachKey(const PartitionEvents& events, const Visit& visit) {
+  PartitionEvents::Key before{0, 0};
+  for (const PartitionEvents::Key key : events.keys()) {
+    visit(before.labels_end, key.labels_end, before.events_end, key.events_end);
+    before = key;
+  }
+}
+
+class Framer {
+ public:
+  Framer(const BoundLookup& lookup, const PartitionEvents& events,
+         std::span<const int64_t> label_ticks, TimeUnit label_unit)
+      : lookup_(&lookup),
+        events_(&events),
+        label_ticks_(label_ticks),
+        label_nanos_(NanosPerTick(label_unit)),
+        event_nanos_(NanosPerTick(lookup.time_unit())) {}
+
+  void FindEnds(const Window& window, std::span<Frame> frames) const {
+    CountBefore(frames, &Frame::end,
+                [&, lag = lookup_->lag](Nanos t) { return std::min(window.End(t), t - lag + 1); });
+  }
+
+  void FindFirsts(const Window& window, std::span<Frame> frames) const {
+    CountBefore(frames, &Frame::first, [&](Nanos t) { return window.Start(t); });
+    for (Frame& frame : frames) frame.first = std::min(frame.first, frame.end);
+  }
+
+  /// Makes each frame's `end` count only the events that have arrived.
+  void WaitForArrivals(WindowFrames& window) const {
+    std::vector<Frame>& frames = window.frames;
+    std::vector<uint32_t> first_seen_by(events_->times().size());
+    ForEachKey(*events_, [&](uint32_t label, uint32_t labels_end, uint32_t position, uint32_t end) {
+      for (; position < end; ++position) {
+        while (label < labels_end && frames[label].end <= position) ++label;
+        first_seen_by[position] = FirstLabelFrom(events_->ArrivalAt(position), label, labels_end);
+      }
+    });
+    std::vector<uint32_t> ends(frames.size() + 1);
+    window.entering.resize(first_seen_by.size());
+    SortByKey(
+        first_seen_by.size(), ends, [&](size_t position) { return first_seen_by[position]; },
+        [&](size_t position, uint32_t at) {
+          window.entering[at] = static_cast<uint32_t>(position);
+        });
+    const bool is_in_order = std::ranges::is_sorted(first_seen_by);
+    if (is_in_order) window.entering.clear();
+    for (size_t label = 0; label < frames.size(); ++label) {
+      frames[label].end = ends[label];
+      if (is_in_order) frames[label].first = std::min(frames[label].first, ends[label]);
+    }
+  }
+
+  /// Narrows frames of all time to the last run of the visible events.
+  void FindSessions(Nanos gap, WindowFrames& window) const {
+    absl::btree_map<uint32_t, uint32_t> runs;  // From each run's first position to its last.
+    uint32_t entered = 0;
+    ForEachKey(*events_, [&](uint32_t label, uint32_t labels_end, uint32_t begin,
+                             uint32_t /*end*/) {
+      runs.clear();
+      for (; label < labels_end; ++label) {
+        Frame& frame = window.frames[label];
+        for (; entered < frame.end; ++entered) {
+          const uint32_t position = window.entering.empty() ? entered : window.entering[entered];
+          if (position >= begin) Join(position, gap, runs);
+        }
+        const bool is_open =
+            !runs.empty() && TimeOf(label) - EventTime(runs.rbegin()->second) <= gap;
+        frame.first = is_open ? runs.rbegin()->first : Frame::kClosed;
+      }
+    });
+  }
+
+ private:
+  Nanos TimeOf(size_t label) const { return Nanos{label_ticks_[label]} * label_nanos_; }
+  Nanos EventTime(size_t position) const {
+    return Nanos{events_->times()[position]} * event_nanos_;
+  }
+
+  /// Sets `member` of each frame to the position of its key's first event from `bound_of(t)` on.
+  template <typename BoundOf>
+  void CountBefore(std::span<Frame> frames, uint32_t Frame::* member,
+                   const BoundOf& bound_of) const {
+    const int64_t* times = events_->times().data();
+    const int64_t event_nanos = event_nanos_;
+    ForEachKey(*events_, [&](uint32_t label, uint32_t labels_end, uint32_t position, uint32_t end) {
+      for (; label < labels_end; ++label) {
+        const Nanos bound = bound_of(TimeOf(label));
+        while (position < end && Nanos{times[position]} * event_nanos < bound) ++position;
+        frames[label].*member = position;
+      }
+    });
+  }
+
+  /// Gallops, since most events arrive soon after their time.
+  uint32_t FirstLabelFrom(Nanos arrival, uint32_t label, uint32_t labels_end) const {
+    const auto is_too_early = [&](int64_t tick) { return Nanos{tick} * label_nanos_ < arrival; };
+    size_t step = 1;
+    for (; label + step <= labels_end && is_too_early(label_ticks_[label + step - 1]); step *= 2) {
+      label += static_cast<uint32_t>(step);
+    }
+    const auto rest = label_ticks_.subspan(label, std::min<size_t>(step - 1, labels_end - label));
+    return label +
+           static_cast<uint32_t>(std::ranges::partition_point(rest, is_too_early) - rest.begin());
+  }
+
+  void Join(uint32_t position, Nanos gap, absl::btree_map<uint32_t, uint32_t>& runs) const {
+    const auto are_close = [&](uint32_t earlier, uint32_t later) {
+      return EventTime(later) - EventTime(earlier) < gap;
+    };
+    auto next =
+        runs.empty() || runs.rbegin()->first < position ? runs.end() : runs.upper_bound(position);
+    uint32_t last = position;
+    if (next != runs.end() && are_close(position, next->first)) {
+      last = next->second;
+      next = runs.erase(next);
+    }
+    if (next != runs.begin() && are_close(std::prev(next)->second, position)) {
+      std::prev(next)->second = std::max(std::prev(next)->second, last);
+    } else {
+      runs.emplace_hint(next, position, last);
+    }
+  }
+
+  const BoundLookup* lookup_;
+  const PartitionEvents* events_;
+  std::span<const int64_t> label_ticks_;
+  int64_t label_nanos_;
+  int64_t event_nanos_;
+};
+
+}  // namespace
+
+int64_t FindFrames(const BoundLookup& lookup, const PartitionEvents& events,
+                   std::span<const int64_t> label_ticks, TimeUnit label_unit,
+                   std::vector<WindowFrames>& windows) {
+  const std::vector<Window>& shapes = lookup.windows->windows;
+  const Framer framer(lookup, events, label_ticks, label_unit);
+  std::vector<uint8_t> has_event(label_ticks.size());
+  windows.resize(shapes.size());
+  for (size_t w = 0; w < shapes.size(); ++w) {
+    std::vector<Frame>& frames = windows[w].frames;
+    // Windows that slide alike end alike.
+    const auto alike = std::ranges::find(shapes, shapes[w].slide, &Window::slide) - shapes.begin();
+    if (std::cmp_less(alike, w)) {
+      frames = windows[static_cast<size_t>(alike)].frames;
+    } else {
+      frames.resize(label_ticks.size());
+      framer.FindEnds(shapes[w], frames);
+    }
+    framer.FindFirsts(shapes[w], frames);
+    for (size_t i = 0; i < frames.size(); ++i)
+      has_event[i] |= frames[i].first < frames[i].end ? 1U : 0U;
+  }
+  for (size_t w = 0; w < shapes.size(); ++w) {
+    if (!lookup.arrivals.empty()) framer.WaitForArrivals(windows[w]);
+    if (shapes[w].session_gap > 0) framer.FindSessions(shapes[w].session_gap, windows[w]);
+  }
+  return std::ranges::count(has_event, 1);
+}
+
+}  // namespace featurewell

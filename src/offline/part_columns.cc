@@ -1,0 +1,45 @@
+#include "offline/part_columns.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace featurewell {
+
+PartColumns::PartColumns(const BoundLookup& lookup, size_t part)
+    : lookup_(&lookup), part_(part), columns_(lookup.expression_columns) {
+  for (const BoundKey& key : lookup.keys) keys_.push_back(columns_.Add(key.source.name));
+}
+
+Result<arrow::ArrayVector> PartColumns::Keys(const arrow::ArrayVector& run) const {
+  arrow::ArrayVector keys(keys_.size());
+  for (size_t k = 0; k < keys.size(); ++k) {
+    const BoundKey& key = lookup_->keys[k];
+    ARROW_ASSIGN_OR_RAISE(keys[k], Located(key.Encode(run[keys_[k]]), key.source.name));
+  }
+  return keys;
+}
+
+Result<ArrayPtr> PartColumns::Times(const TimeColumn& column, const arrow::ArrayVector& run) const {
+  return Located(column.Read(run[times_.at(column.name)]), column.name);
+}
+
+Result<ArrayPtr> PartColumns::Located(Result<ArrayPtr> values, const std::string& column) const {
+  if (values.ok()) return values;
+  return InContext(values.status(), ErrorKind::kData, lookup_->dataset->Locate(part_, column));
+}
+
+int64_t CountUnplaced(arrow::ArrayVector keys, const ArrayPtr& times, const ArrayPtr& is_kept) {
+  arrow::ArrayVector with_nulls = std::move(keys);
+  with_nulls.push_back(times);
+  std::erase_if(with_nulls,
+                [](const ArrayPtr& array) { return !array || array->null_count() == 0; });
+  int64_t count = 0;
+  for (int64_t row = 0; !with_nulls.empty() && row < with_nulls[0]->length(); ++row) {
+    const auto is_null = [row](const ArrayPtr& array) { return array->IsNull(row); };
+    count +=
+        std::ranges::any_of(with_nulls, is_null) && (!is_kept || IsTrue(*is_kept, row)) ? 1 : 0;
+  }
+  return count;
+}
+
+}  // namespace featurewell
