@@ -3,18 +3,9 @@
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-TIME = "event_timestamp"
+from ..data import Key
+
 TTL = timedelta(days=7)
-
-
-@dataclass(frozen=True)
-class Key:
-    """An entity: how its ids look, how many there are, and how unevenly rows fall on them."""
-
-    kind: str
-    columns: tuple[str, ...]
-    distinct: int
-    hottest_share: float = 0.0
 
 
 @dataclass(frozen=True)

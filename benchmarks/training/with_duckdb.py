@@ -5,7 +5,8 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from .shapes import TIME, TTL, Shape, View
+from ..data import TIME
+from .shapes import TTL, Shape, View
 
 _FEW_LABELS = 100_000
 _CONNECTION = duckdb.connect()

@@ -6,7 +6,8 @@ import pyarrow as pa
 
 from featurewell import Entity, FeatureView, FileSource, join
 
-from .shapes import TIME, TTL, Shape
+from ..data import TIME
+from .shapes import TTL, Shape
 
 
 def _join(shape: Shape, folder: Path) -> pa.Table:

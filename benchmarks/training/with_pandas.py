@@ -7,7 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .shapes import TIME, TTL, Shape
+from ..data import TIME
+from .shapes import TTL, Shape
 
 _FEW_LABELS = 100_000
 

@@ -7,7 +7,8 @@ from typing import Literal
 import polars as pl
 import pyarrow as pa
 
-from .shapes import TIME, TTL, Shape, View
+from ..data import TIME
+from .shapes import TTL, Shape, View
 
 Engine = Literal["in-memory", "streaming"]
 _FEW_LABELS = 100_000

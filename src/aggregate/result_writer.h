@@ -14,22 +14,20 @@ namespace featurewell {
 /// Builds the column of one aggregation's results, a row at a time.
 class ResultWriter {
  public:
-  explicit ResultWriter(size_t rows);
+  ResultWriter(size_t rows, bool is_list);
 
   /// A row that is one value, or null unless `is_valid`.
-  template <typename Value>
-  void Scalar(Value value, bool is_valid = true) {
-    Element(value);
-    is_valid_[row_++] = is_valid ? 1 : 0;
+  void Scalar(int64_t word, bool is_valid = true) {
+    words_[row_] = word;
+    is_valid_[row_++] = Flag{is_valid};
   }
+  void Scalar(double value, bool is_valid = true) { Scalar(std::bit_cast<int64_t>(value), is_valid); }
+  void Scalar(std::string_view bytes, bool is_valid = true) { Scalar(Keep(bytes), is_valid); }
 
   /// A row that is a list: its elements, and then `EndList`.
   void Element(int64_t word) { words_.push_back(word); }
   void Element(double value) { Element(std::bit_cast<int64_t>(value)); }
-  void Element(std::string_view bytes) {
-    bytes_.append(bytes);
-    words_.push_back(std::ssize(bytes_));
-  }
+  void Element(std::string_view bytes) { Element(Keep(bytes)); }
   void EndList() { list_ends_.push_back(static_cast<int32_t>(words_.size())); }
 
   /// Makes `Finish` fail.
@@ -38,11 +36,17 @@ class ResultWriter {
   std::span<int64_t> words() { return words_; }
 
   /// The values, or the lists of them, as `cells` decodes them.
-  Result<ArrayPtr> Finish(const Cells& cells, bool is_list) &&;
+  Result<ArrayPtr> Finish(const Cells& cells) &&;
 
  private:
-  size_t row_ = 0;
-  std::vector<uint8_t> is_valid_;
+  /// Unlike a write to a plain byte, a write to one of these cannot change any other variable.
+  enum class Flag : uint8_t {};
+
+  int64_t Keep(std::string_view bytes) { return std::ssize(bytes_.append(bytes)); }
+
+  bool is_list_;
+  uint32_t row_ = 0;
+  std::vector<Flag> is_valid_;
   std::vector<int64_t> words_;  ///< The values or, for bytes, where each ends.
   std::string bytes_;
   std::vector<int32_t> list_ends_{0};

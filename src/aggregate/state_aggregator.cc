@@ -23,7 +23,7 @@ Result<ArrayPtr> Wiring::Finish(ResultWriter&& out) const {
   if (reading == Reading::kFloatAsRank && output.kind() == Cells::Kind::kFloat) {
     for (int64_t& word : out.words()) word = std::bit_cast<int64_t>(FloatOfRank(word));
   }
-  return std::move(out).Finish(output, is_list);
+  return std::move(out).Finish(output);
 }
 
 Status AccumulatorBase::Add(const ArrayPtr& values, std::span<const EventOrder> orders) {

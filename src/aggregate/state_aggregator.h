@@ -63,7 +63,7 @@ class StateAccumulator final : public AccumulatorBase {
   }
 
   Result<ArrayPtr> Finish(Nanos now) override {
-    ResultWriter out(1);
+    ResultWriter out(1, wiring().is_list);
     FinishState(state_, [now] { return now; }, out);
     return wiring().Finish(std::move(out));
   }
@@ -109,7 +109,7 @@ class StateAggregator final : public Aggregator {
 
   Result<ArrayPtr> Slide(const Events& events, const Frames& frames) const override {
     std::vector<int64_t> scratch;
-    ResultWriter out(frames.size());
+    ResultWriter out(frames.size(), wiring_.is_list);
     Slider<State>(empty_, wiring_.Read(events, scratch), frames, out).Run();
     return wiring_.Finish(std::move(out));
   }

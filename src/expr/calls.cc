@@ -22,7 +22,7 @@ bool IsConstant(const Node& node) { return node.constant.is_scalar(); }
 bool IsQuoted(const Node& node) { return IsConstant(node) && IsText(node.type); }
 
 /// Finds the call's type by trying it on one row of nulls, which also checks its constants.
-Node Completed(Node call) {
+Node Completed(Node call, const std::string& sample_option = "") {
   Arguments trial;
   bool is_constant = true;
   for (const Node& argument : call.arguments) {
@@ -33,8 +33,7 @@ Node Completed(Node call) {
   }
   for (const size_t i : call.options) {
     if (trial[i].null_count() == 0) continue;
-    // Text that is a pattern, a separator and a time zone alike.
-    trial[i] = Datum("UTC");
+    trial[i] = Datum(sample_option);
     is_constant = false;
   }
   const Datum result = Invoke(call, std::move(trial), 1);
@@ -206,7 +205,7 @@ Node MakeCall(const std::string& function, std::vector<Node> arguments, size_t p
                                    ? MakeCast(std::move(arguments[i]), (*targets)[i], at)
                                    : Converted(std::move(arguments[i]), (*targets)[i], at, Widen));
     }
-    return Completed(std::move(call));
+    return Completed(std::move(call), overload->sample_option);
   }
   throw Mistake{Mismatch(function, arguments), position};
 }

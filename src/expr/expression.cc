@@ -45,9 +45,8 @@ class Checker {
     Node input{.type = *type, .position = position, .input = index};
     TypePtr plain = PlainType(input.type);
     // A naive time in the data is UTC. Only AT TIME ZONE and casts make wall-clock times.
-    if (plain->id() == arrow::Type::TIMESTAMP) {
-      plain = arrow::timestamp(static_cast<const arrow::TimestampType&>(*plain).unit(), "UTC");
-    }
+    const auto* time = dynamic_cast<const arrow::TimestampType*>(plain.get());
+    if (time != nullptr && time->timezone().empty()) plain = arrow::timestamp(time->unit(), "UTC");
     if (plain->Equals(*input.type)) return input;
     const auto decode = [plain](const Arguments& arguments) -> Result<arrow::Datum> {
       return Widen(arguments[0].make_array(), plain);

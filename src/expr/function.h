@@ -47,6 +47,8 @@ struct Function {
   Kernel kernel;
   bool is_variadic = false;  ///< The last parameter stands for one or more.
   Laziness laziness = Laziness::kNone;
+  /// Stands in for a `kTextOption` that varies by row. This one is a pattern and a zone alike.
+  std::string sample_option = "UTC";
 };
 
 template <typename T>

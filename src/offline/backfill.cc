@@ -28,13 +28,17 @@ struct Partition {
   int64_t rows = 0;
 };
 
-/// Lists the partitions that a run has finished, in a hidden file that lasts until the run ends.
-/// Each is listed with its folder's time, so one that something else has replaced does not count.
+uint64_t HashOf(const std::string& text) { return XXH3_64bits(text.data(), text.size()); }
+
+/// Lists the partitions that a run has finished, in a hidden file that lasts until its range is done.
+/// Each is listed with what it was made from and when, so one that is out of date does not count.
 class Journal {
  public:
-  Journal(const fs::path& folder, const std::string& identity)
-      : file_(folder / Concat(".featurewell-backfill-", std::hex,
-                              XXH3_64bits(identity.data(), identity.size()))) {
+  Journal(const BackfillRequest& request, const std::string& inputs)
+      : file_(request.folder /
+              Concat(".featurewell-backfill-",
+                     HashOf(Concat(request.start_us, " ", request.end_us, " ", request.every_us)))),
+        inputs_(HashOf(inputs)) {
     std::ifstream lines(file_);
     for (std::string line; std::getline(lines, line);) finished_.insert(line);
   }
@@ -52,28 +56,28 @@ class Journal {
   }
 
  private:
-  static std::string LineOf(const Partition& partition) {
+  std::string LineOf(const Partition& partition) const {
     std::error_code missing;
     const auto written = fs::last_write_time(FolderOf(partition.destination), missing);
-    return Concat(partition.moment, " ", written.time_since_epoch().count());
+    return Concat(partition.moment, " ", inputs_, " ", written.time_since_epoch().count());
   }
 
   fs::path file_;
+  uint64_t inputs_;
   std::set<std::string> finished_;
 };
 
-Result<std::string> IdentityOf(const BackfillRequest& request, const Plan& plan,
-                               SourceOpener& opener) {
-  std::string identity = Concat(request.start_us, " ", request.end_us, " ", request.every_us);
-  for (const OutputColumn& output : plan.outputs) identity += " " + output.name;
+Result<std::string> DescribeInputs(const Plan& plan, SourceOpener& opener) {
+  std::string inputs;
+  for (const OutputColumn& output : plan.outputs) inputs += " " + output.name;
   for (const Step& step : plan.steps) {
-    identity += ToJson(step.view).dump();
-    for (const KeyBinding& key : step.keys) identity += " " + key.origin.name;
+    inputs += ToJson(step.view).dump();
+    for (const KeyBinding& key : step.keys) inputs += " " + key.origin.name;
     if (step.view.is_computed()) continue;
     ARROW_ASSIGN_OR_RAISE(const DatasetPtr dataset, InView(step.name, opener.Open(step.view)));
-    identity += dataset->version();
+    inputs += dataset->version();
   }
-  return identity;
+  return inputs;
 }
 
 Result<int64_t> CountPartitions(const BackfillRequest& request, const Plan& plan) {
@@ -150,10 +154,10 @@ Result<BackfillReport> Backfill(const BackfillRequest& request, const ViewFinder
                                 SourceOpener& opener) {
   ARROW_ASSIGN_OR_RAISE(Plan plan, MakePlan({.projections = {request.view}}, find));
   ARROW_ASSIGN_OR_RAISE(const int64_t count, CountPartitions(request, plan));
-  ARROW_ASSIGN_OR_RAISE(const std::string identity, IdentityOf(request, plan, opener));
+  ARROW_ASSIGN_OR_RAISE(const std::string inputs, DescribeInputs(plan, opener));
   ARROW_ASSIGN_OR_RAISE(const KeysInOrderSeen known,
                         KeysUpTo(plan, ToNanos(request.end_us, TimeUnit::MICRO), opener));
-  const Journal journal(request.folder, identity);
+  const Journal journal(request, inputs);
   BackfillReport report;
   std::vector<Partition> due;
   for (int64_t index = 0; index < count; ++index) {

@@ -10,6 +10,7 @@
 
 #include "offline/run_scatter.h"
 #include "runtime/array_builders.h"
+#include "runtime/counting_sort.h"
 
 namespace featurewell {
 namespace {
@@ -28,9 +29,29 @@ const Claim* ScatterFlags(const ClaimedPiece& piece, uint8_t* out) {
 void MarkNulls(const ClaimedPiece& piece, uint8_t* is_null) {
   const uint8_t* validity = piece.values->null_bitmap_data();
   const auto offset = static_cast<size_t>(piece.values->offset());
+  // Few nulls are cheaper to test for, and many to write without a branch.
+  if (piece.values->null_count() > piece.values->length() / 8) {
+    ForEachClaim(piece, [=](uint32_t label, size_t i, uint32_t /*soon*/) {
+      is_null[label] = arrow::bit_util::GetBit(validity, offset + i) ? 0 : 1;
+    });
+    return;
+  }
   ForEachClaim(piece, [=](uint32_t label, size_t i, uint32_t /*soon*/) {
     if (!arrow::bit_util::GetBit(validity, offset + i)) is_null[label] = 1;
   });
+}
+
+template <typename Word>
+void UnstageWords(std::span<uint8_t> bytes, const LabelOrder& order) {
+  const size_t rows = bytes.size() / sizeof(Word);
+  std::vector<Word> staged;
+  for (size_t first = 0; first < rows; first += LabelOrder::kStretchRows) {
+    Word* stretch = reinterpret_cast<Word*>(bytes.data()) + first;
+    staged.assign(stretch, stretch + std::min(LabelOrder::kStretchRows, rows - first));
+    ReadAhead(
+        staged.size(), [places = &order.row_in_stretch[first]](size_t i) { return places[i]; },
+        [stretch, words = staged.data()](size_t i, uint16_t row) { stretch[row] = words[i]; });
+  }
 }
 
 }  // namespace
@@ -46,6 +67,14 @@ ColumnScatter::ColumnScatter(TypePtr type, size_t label_rows, BufferPtr is_claim
       is_claimed_(std::move(is_claimed)),
       width_(PlacedWidth(*type_)),
       words_(label_rows * static_cast<size_t>(width_), Fill::kZeros) {}
+
+void ColumnScatter::Unstage(const LabelOrder& order) {
+  UnstageWords<uint8_t>(is_null_, order);
+  if (width_ == 1) UnstageWords<uint8_t>(words_, order);
+  if (width_ == 2) UnstageWords<uint16_t>(words_, order);
+  if (width_ == 4) UnstageWords<uint32_t>(words_, order);
+  if (width_ == 8) UnstageWords<uint64_t>(words_, order);
+}
 
 Result<ColumnPtr> ColumnScatter::Finish(Execution& execution) {
   ARROW_ASSIGN_OR_RAISE(auto pieces, FinishPieces(execution));

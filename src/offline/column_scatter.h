@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "offline/claimed_piece.h"
+#include "offline/label_order.h"
 
 namespace featurewell {
 
@@ -20,6 +21,9 @@ class ColumnScatter {
 
   /// Returns the first claim of the next piece. The claims must last until `Finish`.
   const Claim* Add(const ClaimedPiece& piece);
+
+  /// Moves values that were placed by `LabelOrder::staged` claims on to their rows.
+  void Unstage(const LabelOrder& order);
 
   Result<ColumnPtr> Finish(Execution& execution);
 

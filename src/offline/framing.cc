@@ -1,7 +1,10 @@
 #include "offline/framing.h"
 
 #include <algorithm>
+#include <bit>
 #include <iterator>
+#include <limits>
+#include <type_traits>
 
 #include <absl/container/btree_map.h>
 
@@ -20,6 +23,24 @@ void ForEachKey(const PartitionEvents& events, const Visit& visit) {
   }
 }
 
+template <typename Body>
+void WithNanosPerTick(TimeUnit unit, const Body& body) {
+  if (unit == TimeUnit::SECOND) body(std::integral_constant<int64_t, NanosPerTick(TimeUnit::SECOND)>());
+  if (unit == TimeUnit::MILLI) body(std::integral_constant<int64_t, NanosPerTick(TimeUnit::MILLI)>());
+  if (unit == TimeUnit::MICRO) body(std::integral_constant<int64_t, NanosPerTick(TimeUnit::MICRO)>());
+  if (unit == TimeUnit::NANO) body(std::integral_constant<int64_t, 1>());
+}
+
+/// Of the next few times, how many at the start are below `bound`. It has no branch, since a label
+/// usually moves on by a few events, and by how many cannot be predicted.
+uint32_t CountLeadingBelow(const int64_t* times, int64_t bound) {
+  uint32_t is_below = 0;
+  for (uint32_t i = PartitionEvents::kSpareTimes; i-- > 0;) {
+    is_below = (2 * is_below) + static_cast<uint32_t>(times[i] < bound);
+  }
+  return static_cast<uint32_t>(std::countr_one(is_below));
+}
+
 class Framer {
  public:
   Framer(const BoundLookup& lookup, const PartitionEvents& events,
@@ -28,15 +49,26 @@ class Framer {
         events_(&events),
         label_ticks_(label_ticks),
         label_nanos_(NanosPerTick(label_unit)),
-        event_nanos_(NanosPerTick(lookup.time_unit())) {}
-
-  void FindEnds(const Window& window, std::span<Frame> frames) const {
-    CountBefore(frames, &Frame::end,
-                [&, lag = lookup_->lag](Nanos t) { return std::min(window.End(t), t - lag + 1); });
+        event_nanos_(NanosPerTick(lookup.time_unit())),
+        events_of_label_(label_ticks.size() + 1),
+        bounds_(label_ticks.size()) {
+    // Each key marks its first label, which spares a loop of unforeseeable length for each.
+    ForEachKey(events, [&](uint32_t label, uint32_t /*labels_end*/, uint32_t begin, uint32_t end) {
+      events_of_label_[label] = {begin, end};
+    });
+    Frame own;
+    for (Frame& marked : events_of_label_) {
+      marked = own = {std::max(own.first, marked.first), std::max(own.end, marked.end)};
+    }
   }
 
-  void FindFirsts(const Window& window, std::span<Frame> frames) const {
-    CountBefore(frames, &Frame::first, [&](Nanos t) { return window.Start(t); });
+  void FindEnds(const Window& window, std::span<Frame> frames) {
+    CountBefore(frames, &Frame::end,
+                [window, lag = lookup_->lag](Nanos t) { return std::min(window.End(t), t - lag + 1); });
+  }
+
+  void FindFirsts(const Window& window, std::span<Frame> frames) {
+    CountBefore(frames, &Frame::first, [window](Nanos t) { return window.Start(t); });
     for (Frame& frame : frames) frame.first = std::min(frame.first, frame.end);
   }
 
@@ -93,17 +125,43 @@ class Framer {
 
   /// Sets `member` of each frame to the position of its key's first event from `bound_of(t)` on.
   template <typename BoundOf>
-  void CountBefore(std::span<Frame> frames, uint32_t Frame::* member,
-                   const BoundOf& bound_of) const {
+  void CountBefore(std::span<Frame> frames, uint32_t Frame::* member, const BoundOf& bound_of) {
+    const bool is_past_all_ticks = FindBounds(bound_of);
     const int64_t* times = events_->times().data();
-    const int64_t event_nanos = event_nanos_;
-    ForEachKey(*events_, [&](uint32_t label, uint32_t labels_end, uint32_t position, uint32_t end) {
-      for (; label < labels_end; ++label) {
-        const Nanos bound = bound_of(TimeOf(label));
-        while (position < end && Nanos{times[position]} * event_nanos < bound) ++position;
-        frames[label].*member = position;
+    uint32_t position = 0;
+    for (size_t label = 0; label < frames.size(); ++label) {
+      const Frame own = events_of_label_[label];
+      position = std::max(position, own.first);
+      uint32_t step = 0;
+      do {
+        step = CountLeadingBelow(times + position, bounds_[label]);
+        position = std::min(position + step, own.end);
+      } while ((static_cast<unsigned>(step == PartitionEvents::kSpareTimes) & static_cast<unsigned>(position < own.end)) != 0);
+      frames[label].*member = position;
+    }
+    for (size_t label = 0; is_past_all_ticks && label < frames.size(); ++label) {
+      if (bound_of(TimeOf(label)) > Nanos{std::numeric_limits<int64_t>::max()} * event_nanos_) {
+        frames[label].*member = events_of_label_[label].end;
       }
+    }
+  }
+
+  /// Finds each label's bound as the first event tick that is not before it. Returns whether some
+  /// bound lies beyond the last tick that there is.
+  template <typename BoundOf>
+  bool FindBounds(const BoundOf& bound_of) {
+    using Limits = std::numeric_limits<int64_t>;
+    bool is_past_all_ticks = false;
+    // As a constant, the divisor costs a multiplication.
+    WithNanosPerTick(lookup_->time_unit(), [&, label_nanos = label_nanos_](auto event_nanos) {
+      std::ranges::transform(label_ticks_, bounds_.begin(), [&](int64_t label_tick) {
+        const Nanos tick = FloorDivideNanos(bound_of(Nanos{label_tick} * label_nanos) - 1, event_nanos()) + 1;
+        if (FitsInt64(tick)) [[likely]] return static_cast<int64_t>(tick);
+        is_past_all_ticks = is_past_all_ticks || tick > 0;
+        return tick > 0 ? Limits::max() : Limits::min();
+      });
     });
+    return is_past_all_ticks;
   }
 
   /// Gallops, since most events arrive soon after their time.
@@ -141,6 +199,8 @@ class Framer {
   std::span<const int64_t> label_ticks_;
   int64_t label_nanos_;
   int64_t event_nanos_;
+  std::vector<Frame> events_of_label_;  ///< All those of its key.
+  std::vector<int64_t> bounds_;
 };
 
 }  // namespace
@@ -149,7 +209,7 @@ int64_t FindFrames(const BoundLookup& lookup, const PartitionEvents& events,
                    std::span<const int64_t> label_ticks, TimeUnit label_unit,
                    std::vector<WindowFrames>& windows) {
   const std::vector<Window>& shapes = lookup.windows->windows;
-  const Framer framer(lookup, events, label_ticks, label_unit);
+  Framer framer(lookup, events, label_ticks, label_unit);
   std::vector<uint8_t> has_event(label_ticks.size());
   windows.resize(shapes.size());
   for (size_t w = 0; w < shapes.size(); ++w) {

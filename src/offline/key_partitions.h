@@ -15,7 +15,7 @@ namespace featurewell {
 class KeyPartitions {
  public:
   KeyPartitions(const LabelIndex& labels, int64_t events) : labels_(&labels) {
-    constexpr uint64_t kRowsEach = 16'384;
+    constexpr uint64_t kRowsEach = 32'768;
     // Writing to more at once would miss the cache for every event.
     constexpr uint64_t kMostPartitions = 1024;
     const uint64_t wanted = std::clamp<uint64_t>(

@@ -69,7 +69,7 @@ PartitionEvents::PartitionEvents(const BoundLookup& lookup, const KeyPartitions&
 
 void PartitionEvents::LoadNothing(uint32_t labels) {
   keys_ = {{labels, 0}};
-  times_.clear();
+  times_.assign(kSpareTimes, 0);
   std::ranges::fill(lanes_, LaneValues());
 }
 
@@ -91,7 +91,7 @@ Status PartitionEvents::Load(size_t partition, std::span<const EventBlock* const
     std::transform(entries_.begin(), entries_.begin() + std::ssize(sorted), sorted.begin(),
                    [values = read.data()](const Entry& entry) { return values[entry.index]; });
   };
-  times_.resize(entries_.size());
+  times_.resize(entries_.size() + kSpareTimes);
   std::ranges::transform(entries_, times_.begin(), &Entry::time);
   for (size_t i = 0; i < lanes_.size(); ++i) {
     reorder(read_lanes_[i].is_valid, lanes_[i].is_valid);

@@ -32,6 +32,9 @@ class PartitionEvents {
     uint32_t events_end;
   };
 
+  /// This many times past the last may be read.
+  static constexpr uint32_t kSpareTimes = 8;
+
   PartitionEvents(const BoundLookup& lookup, const KeyPartitions& partitions);
 
   /// What it then gives may point into `blocks`.
@@ -43,7 +46,7 @@ class PartitionEvents {
   uint32_t first_label() const { return first_label_; }
   uint32_t label_count() const { return keys_.empty() ? 0 : keys_.back().labels_end; }
   const std::vector<Key>& keys() const { return keys_; }
-  const std::vector<int64_t>& times() const { return times_; }
+  std::span<const int64_t> times() const { return {times_.data(), times_.size() - kSpareTimes}; }
   const LaneValues& lane(size_t index) const { return lanes_[index]; }
 
   /// When the event at a position arrived; `-kForever` if that is not known.

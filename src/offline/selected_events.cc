@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
+#include <type_traits>
+#include <utility>
 
 namespace featurewell {
 namespace {
 
 /// Without a branch: each value is written, and the next one taken overwrites it.
 template <typename T>
-std::span<const T> Compact(const std::vector<T>& all, const std::vector<uint32_t>& taken_before,
+std::span<const T> Compact(std::type_identity_t<std::span<const T>> all, const std::vector<uint32_t>& taken_before,
                            std::vector<T>& kept) {
   if (all.empty()) return {};
   kept.resize(size_t{taken_before.back()} + 1);

@@ -15,21 +15,6 @@
 namespace featurewell {
 namespace {
 
-/// A claim for each position, and then for each label row that has none, for want of a key or time.
-FlatArray<Claim> ClaimsOf(const LabelIndex& labels) {
-  const size_t rows = labels.times().rows();
-  FlatArray<Claim> claims(rows + kPrefetchDistance, Fill::kZeros);
-  for (size_t at = 0; at < labels.size(); ++at) claims[at] = {labels.RowAt(at), true};
-  if (labels.size() == rows) return claims;
-  std::vector<bool> has_position(rows);
-  for (size_t at = 0; at < labels.size(); ++at) has_position[labels.RowAt(at)] = true;
-  size_t at = labels.size();
-  for (uint32_t row = 0; row < rows; ++row) {
-    if (!has_position[row]) claims[at++] = {row, true};
-  }
-  return claims;
-}
-
 class WindowRun {
  public:
   WindowRun(const BoundLookup& lookup, const LabelIndex& labels, const KeyPartitions& partitions)
@@ -37,7 +22,7 @@ class WindowRun {
         aggregations_(&lookup.windows->aggregations),
         labels_(&labels),
         partitions_(partitions),
-        claims_(ClaimsOf(labels)),
+        label_order_(labels),
         order_(aggregations_->size()) {
     const size_t rows = labels.times().rows();
     const FlatArray<uint64_t> every_row((rows + 63) / 64);
@@ -75,6 +60,7 @@ class WindowRun {
     ARROW_RETURN_NOT_OK(Aggregate(*space, any_times, labels_->size()));
     Columns features(columns_.size());
     ARROW_RETURN_NOT_OK(execution.ParallelFor(features.size(), [&](size_t i) {
+      if (PlacedWidth(*lookup_->features[i].type) > 0) columns_[i]->Unstage(label_order_);
       return std::exchange(columns_[i], nullptr)->Finish(execution).Value(&features[i]);
     }));
     return features;
@@ -113,7 +99,8 @@ class WindowRun {
       ARROW_ASSIGN_OR_RAISE(ArrayPtr results,
                             About("aggregation", aggregation.definition.name, ErrorKind::kData,
                                   Slide(aggregation, space.selected, frames)));
-      columns_[i]->Add({std::move(results), &claims_[first_claim]});
+      const auto& claims = PlacedWidth(*results->type()) > 0 ? label_order_.staged : label_order_.direct;
+      columns_[i]->Add({std::move(results), &claims[first_claim]});
     }
     return Status::OK();
   }
@@ -130,7 +117,7 @@ class WindowRun {
   const std::vector<BoundAggregation>* aggregations_;
   const LabelIndex* labels_;
   KeyPartitions partitions_;
-  FlatArray<Claim> claims_;
+  LabelOrder label_order_;
   std::vector<size_t> order_;
   std::vector<std::unique_ptr<ColumnScatter>> columns_;
   std::atomic<int64_t> labels_matched_ = 0;
