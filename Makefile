@@ -9,7 +9,9 @@ CXX_FILES = $(shell find src python/bindings tests/cpp -name '*.cc' -o -name '*.
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
-.PHONY: demo test lint format bench wheel check-install sanitize build system-packages clean
+.PHONY: demo test lint format bench bench-training bench-windows wheel check-install sanitize \
+	build system-packages clean
+.NOTPARALLEL:
 
 demo: build
 	$(BIN)/python examples/flights.py
@@ -31,11 +33,13 @@ format: .venv/installed
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-# For some shapes only: make bench SHAPES="shuffled uuid-keys"
-bench: build
-	$(BIN)/python -m benchmarks.training $(SHAPES)
+bench: bench-training bench-windows
 
-# The wheel carries SQLite and yaml-cpp, and finds Arrow in the pyarrow wheel.
+# For some shapes only: make bench-training SHAPES="shuffled uuid-keys"
+bench-training bench-windows: bench-%: build
+	$(BIN)/python -m benchmarks.$* $(SHAPES)
+
+# The wheel carries the system libraries that it links, and finds Arrow in the pyarrow wheel.
 wheel: .venv/installed
 	rm -rf dist build/wheel/dist
 	$(BIN)/pip wheel --quiet --no-deps --no-build-isolation -Cbuild-dir=build/wheel -w build/wheel/dist .

@@ -1,6 +1,7 @@
 """DuckDB's range frames, over labels and events put together."""
 
 import itertools
+from datetime import timedelta
 from pathlib import Path
 
 import duckdb
@@ -12,7 +13,7 @@ from .shapes import DAY, EDGES, KEY, VECTOR_WIDTH, K, Shape
 _CONNECTION = duckdb.connect()
 _CONNECTION.execute("SET enable_progress_bar = false")
 
-_HALF_LIVES = f"(epoch({TIME}) - 1767225600) / {DAY.total_seconds()}"
+_HALF_LIVES = f"(micros / 1e6 - 1767225600) / {DAY.total_seconds()}"
 _COUNTS = ", ".join(
     f"count(CASE WHEN amount >= {low} AND amount < {high} THEN 1 END) OVER w"
     for low, high in itertools.pairwise([-1e300, *EDGES, 1e300])
@@ -35,7 +36,7 @@ FORMULAS = {
     "approx_percentile": "quantile_cont(amount, 0.9) OVER w",
     "histogram": f"[{_COUNTS}]",
     "decayed_sum": f"sum(amount * 2 ^ ({_HALF_LIVES})) OVER w / 2 ^ ({_HALF_LIVES})",
-    "time_since_last": f"epoch({TIME} - max(event_time) OVER w)",
+    "time_since_last": "(micros - max(event_time) OVER w) / 1e6",
     "vector_avg": f"CASE WHEN count(event_time) OVER w > 0 THEN [{_MEANS}] ELSE [] END",
 }
 
@@ -45,19 +46,21 @@ def _query(shape: Shape, folder: Path) -> pa.Table:
         FORMULAS[function].replace("OVER w", f"OVER w{shape.windows.index(window)}") + f" AS {name}"
         for name, (function, window) in shape.features.items()
     ]
+    # Frames of integers take no calendar arithmetic.
     windows = [
-        f"w{i} AS (PARTITION BY {KEY} ORDER BY {TIME} RANGE BETWEEN "
-        f"INTERVAL {window.total_seconds():.0f} SECONDS PRECEDING AND INTERVAL 1 MICROSECOND PRECEDING)"
+        f"w{i} AS (PARTITION BY {KEY} ORDER BY micros "
+        f"RANGE BETWEEN {window // timedelta(microseconds=1)} PRECEDING AND 1 PRECEDING)"
         for i, window in enumerate(shape.windows)
     ]
     return _CONNECTION.sql(f"""
         SELECT * EXCLUDE (label) FROM (
             SELECT label, {KEY}, {TIME}, {", ".join(features)}
             FROM (
-                SELECT file_row_number AS label, {KEY}, {TIME}
+                SELECT file_row_number AS label, {KEY}, {TIME}, epoch_us({TIME}) AS micros
                 FROM read_parquet('{folder}/labels.parquet', file_row_number = true)
                 UNION ALL BY NAME
-                SELECT *, {TIME} AS event_time FROM '{folder}/events/*.parquet'
+                SELECT * EXCLUDE ({TIME}), epoch_us({TIME}) AS micros, micros AS event_time
+                FROM '{folder}/events/*.parquet'
             )
             WINDOW {", ".join(windows)}
         )

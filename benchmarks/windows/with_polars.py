@@ -96,7 +96,7 @@ def _rolling_by(shape: Shape, folder: Path, one_timeline: bool) -> pa.Table:
 
     rows = _by_key_and_time(shape, folder) if one_timeline else _together(shape, folder)
     if not one_timeline and not shape.log.ordered:
-        rows = rows.sort(TIME)
+        rows = rows.sort(KEY, TIME)
     features = {
         name: ROLLING_BY[function](partial(roll, window))
         for name, (function, window) in shape.features.items()

@@ -17,7 +17,9 @@ Result<ArrayPtr> ResultWriter::Finish(const Cells& cells) && {
   }
   if (!failure_.empty()) return Error(ErrorKind::kData, failure_);
   const auto data = arrow::ArrayData::Make(arrow::int64(), std::ssize(words_), {nullptr, nullptr});
-  if (!is_list_) data->buffers[0] = PackBits({reinterpret_cast<const uint8_t*>(is_valid_.data()), is_valid_.size()});
+  if (!is_list_)
+    data->buffers[0] =
+        PackBits({reinterpret_cast<const uint8_t*>(is_valid_.data()), is_valid_.size()});
   data->null_count = is_list_ ? 0 : arrow::kUnknownNullCount;
   if (cells.kind() == Cells::Kind::kBytes) {
     std::vector<int32_t> offsets(words_.size() + 1);

@@ -21,7 +21,9 @@ class ResultWriter {
     words_[row_] = word;
     is_valid_[row_++] = Flag{is_valid};
   }
-  void Scalar(double value, bool is_valid = true) { Scalar(std::bit_cast<int64_t>(value), is_valid); }
+  void Scalar(double value, bool is_valid = true) {
+    Scalar(std::bit_cast<int64_t>(value), is_valid);
+  }
   void Scalar(std::string_view bytes, bool is_valid = true) { Scalar(Keep(bytes), is_valid); }
 
   /// A row that is a list: its elements, and then `EndList`.

@@ -73,10 +73,11 @@ Result<Definitions> Edit(Records& records, const Records& wanted, const ApplyReq
   return result;
 }
 
-/// Checks the expressions that `applied` brings or bears on, among `all` that there would then be,
+/// Checks the expressions that `apply` brings or bears on, among `all` that there would then be,
 /// and gives the views whose types that settles.
-Result<Definitions> CheckTypes(const Definitions& applied, const Definitions& all,
+Result<Definitions> CheckTypes(const ApplyRequest& apply, const Definitions& all,
                                SourceOpener& opener) {
+  const Definitions& applied = apply.definitions;
   const ViewFinder find = FinderOf(all.feature_views);
   const std::vector<std::string> listed = NamesOf(applied.feature_views);
   const std::set<std::string> names(listed.begin(), listed.end());
@@ -91,6 +92,7 @@ Result<Definitions> CheckTypes(const Definitions& applied, const Definitions& al
                            : !names.contains(view.name)) {
       continue;
     }
+    if (!apply.check_sources && std::ranges::none_of(view.features, &Field::inferred)) continue;
     FeatureView with_types = view;
     ARROW_RETURN_NOT_OK(TypeComputedFeatures(with_types, find, opener));
     if (with_types != view) typed.feature_views.push_back(std::move(with_types));
@@ -99,7 +101,7 @@ Result<Definitions> CheckTypes(const Definitions& applied, const Definitions& al
     const FeatureRequest request{service.projections, service.defaults};
     const bool has_more_to_check =
         !service.defaults.empty() || std::ranges::any_of(service.projections, ChainsKeys);
-    if (has_more_to_check &&
+    if (apply.check_sources && has_more_to_check &&
         (FindNamed(applied.feature_services, service.name) != nullptr || is_affected(request))) {
       ARROW_RETURN_NOT_OK(About("Feature service", service.name, ErrorKind::kDefinition,
                                 CheckFeatures(request, find, opener)));
@@ -136,7 +138,7 @@ Result<Revision> FeatureStore::Apply(ApplyRequest request, Execution& execution)
   ARROW_ASSIGN_OR_RAISE(const Records before, registry_.Load());
   Records after = before;
   ARROW_ASSIGN_OR_RAISE(const Definitions all, Edit(after, wanted, request, registry_));
-  ARROW_ASSIGN_OR_RAISE(const Definitions typed, CheckTypes(request.definitions, all, opener));
+  ARROW_ASSIGN_OR_RAISE(const Definitions typed, CheckTypes(request, all, opener));
   const std::string views(kViews.key);
   for (const FeatureView& view : typed.feature_views) {
     after[views][view.name] = wanted[views][view.name] = ToJson(view);

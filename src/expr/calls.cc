@@ -1,6 +1,7 @@
 #include "expr/calls.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include <arrow/scalar.h>
@@ -90,6 +91,11 @@ TypePtr SharedType(const Function& function, const std::vector<Node>& arguments)
   return has_quoted ? arrow::utf8() : arrow::int64();
 }
 
+TypePtr VectorOf(const arrow::DataType& type) {
+  const bool is_narrow = type.num_fields() == 1 && type.field(0)->type()->id() == Type::FLOAT;
+  return arrow::list(is_narrow ? arrow::float32() : arrow::float64());
+}
+
 /// The type to which an argument is converted for `parameter`; null if it does not fit.
 TypePtr TargetOf(Parameter parameter, const Node& argument, const TypePtr& shared) {
   const TypePtr type = Widened(argument.type);
@@ -112,7 +118,7 @@ TypePtr TargetOf(Parameter parameter, const Node& argument, const TypePtr& share
     case kDate:
       return widening_to(arrow::date32());
     case kVector:
-      return widening_to(arrow::list(arrow::float64()));
+      return widening_to(arrow::list(arrow::float64())) ? VectorOf(*argument.type) : nullptr;
     case kInterval:
       return is_null ? arrow::duration(TimeUnit::MICRO)
                      : only_if(type->id() == Type::DURATION, type);
@@ -149,6 +155,21 @@ std::optional<std::vector<TypePtr>> Fit(const Function& function,
   }
   if (!shared || std::ranges::count(targets, nullptr) > 0) return std::nullopt;
   return targets;
+}
+
+/// A float32 that was written as 0.7 is below the float64 0.7. As in DuckDB, a constant that is
+/// compared only with float32 is rounded as they were.
+void RoundConstantsLikeColumns(std::vector<Node>& arguments) {
+  const auto is_narrow = [](const Node& node) { return node.type->id() == Type::FLOAT; };
+  const auto is_either = [&](const Node& node) { return IsConstant(node) || is_narrow(node); };
+  if (!std::ranges::any_of(arguments, is_narrow) || !std::ranges::all_of(arguments, is_either))
+    return;
+  for (Node& argument : arguments) {
+    if (argument.type->id() != Type::DOUBLE || argument.constant.null_count() > 0) continue;
+    const auto rounded =
+        static_cast<float>(argument.constant.scalar_as<arrow::DoubleScalar>().value);
+    if (std::isnormal(rounded)) argument.constant = Datum(double{rounded});
+  }
 }
 
 std::string Mismatch(const std::string& function, const std::vector<Node>& arguments) {
@@ -196,6 +217,8 @@ Node MakeCall(const std::string& function, std::vector<Node> arguments, size_t p
   for (const Function* overload : overloads) {
     const auto targets = Fit(*overload, arguments);
     if (!targets) continue;
+    if (!arguments.empty() && overload->parameters[0] == kSameScalar)
+      RoundConstantsLikeColumns(arguments);
     Node call{.position = position, .kernel = overload->kernel, .laziness = overload->laziness};
     for (size_t i = 0; i < arguments.size(); ++i) {
       const Parameter parameter = ParameterAt(*overload, i, arguments.size());

@@ -16,16 +16,9 @@ namespace {
 using arrow::Datum;
 using enum Parameter;
 
-bool HasNull(const Vector& vector) {
-  for (size_t i = 0; vector.has_nulls() && i < vector.values.size(); ++i) {
-    if (vector.IsNull(i)) return true;
-  }
-  return false;
-}
-
 /// How many of the edges are at or below `x`.
 std::optional<int64_t> Bucketize(double x, const Vector& edges) {
-  if (HasNull(edges) || !std::ranges::is_sorted(edges.values, {}, RankOf)) {
+  if (edges.has_null || !std::ranges::is_sorted(edges.values, {}, RankOf)) {
     Refuse("the edges must ascend, with no null among them. Sort them.");
   }
   if (std::isnan(x)) return std::nullopt;
@@ -97,7 +90,7 @@ std::optional<double> Dot(const Vector& one, const Vector& other) {
            ". They must be of one length.");
   }
   // A missing price must not count as free.
-  if (HasNull(one) || HasNull(other)) return std::nullopt;
+  if (one.has_null || other.has_null) return std::nullopt;
   // Several sums at once, so that no addition waits for the one before.
   std::array<double, 4> sums{};
   size_t i = 0;

@@ -1,6 +1,5 @@
 #include "expr/function.h"
 
-#include <algorithm>
 #include <set>
 
 #include <arrow/compute/exec.h>
@@ -8,15 +7,6 @@
 #include <arrow/scalar.h>
 
 namespace featurewell::expr {
-
-int64_t RowsOf(const Arguments& arguments) {
-  return std::ranges::find_if(arguments, &arrow::Datum::is_array)->length();
-}
-
-Result<ArrayPtr> Broadcast(const arrow::Datum& argument, int64_t rows) {
-  if (argument.is_array()) return argument.make_array();
-  return arrow::MakeArrayFromScalar(*argument.scalar(), rows);
-}
 
 const FunctionTable& FunctionTable::Get() {
   static const FunctionTable table = [] {

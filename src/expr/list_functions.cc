@@ -6,6 +6,7 @@
 #include <arrow/compute/api_vector.h>
 
 #include "expr/function.h"
+#include "expr/value_types.h"
 #include "model/float_order.h"
 
 namespace featurewell::expr {
@@ -221,7 +222,8 @@ bool IsLess(double x, double y) { return RankOf(x) < RankOf(y); }
 
 Result<Datum> Average(const Arguments& arguments) {
   ARROW_ASSIGN_OR_RAISE(const ListPtr lists, ListsOf(arguments));
-  return Fold<double>(*lists, Sum(),
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr doubles, Widen(lists, arrow::list(arrow::float64())));
+  return Fold<double>(static_cast<const arrow::ListArray&>(*doubles), Sum(),
                       [](double sum, int64_t count) { return sum / static_cast<double>(count); });
 }
 

@@ -14,6 +14,7 @@
 
 #include <arrow/builder.h>
 #include <arrow/datum.h>
+#include <arrow/util/bit_util.h>
 
 #include "model/arrays.h"
 
@@ -34,53 +35,69 @@ template <typename... Args>
   throw std::domain_error(Concat(reason...));
 }
 
-/// A list of floats, whose elements may be null.
+/// A list of floats. It is valid until its column gives the next.
 struct Vector {
   std::span<const double> values;
-  const arrow::Array* elements;
-  int64_t first;
-
-  bool has_nulls() const { return elements->null_count() > 0; }
-  bool IsNull(size_t i) const { return elements->IsNull(first + static_cast<int64_t>(i)); }
+  bool has_null = false;
 };
 
-template <typename T>
-class Column {
+/// An argument's values, row by row, also where it is a scalar.
+class ColumnBase {
  public:
-  explicit Column(const arrow::Datum& argument)
-      : array_(argument.is_array() ? argument.make_array() : Broadcast(argument, 1).ValueOrDie()),
-        step_(argument.is_array() ? 1 : 0),
-        has_nulls_(array_->null_count() > 0) {
-    if constexpr (std::is_same_v<T, Vector>) {
-      elements_ = static_cast<const arrow::ListArray&>(*array_).values();
-    }
+  explicit ColumnBase(const arrow::Datum& argument);
+
+  bool IsValid(int64_t row) const {
+    return validity_ == nullptr || arrow::bit_util::GetBit(validity_, offset_ + PlaceOf(row));
   }
 
-  bool IsValid(int64_t row) const { return !has_nulls_ || array_->IsValid(row * step_); }
-
-  T operator[](int64_t row) const {
-    const int64_t at = row * step_;
-    if constexpr (std::is_same_v<T, std::string_view>) {
-      return static_cast<const arrow::BinaryArray&>(*array_).GetView(at);
-    } else if constexpr (std::is_same_v<T, bool>) {
-      return static_cast<const arrow::BooleanArray&>(*array_).Value(at);
-    } else if constexpr (std::is_same_v<T, Vector>) {
-      const auto& lists = static_cast<const arrow::ListArray&>(*array_);
-      const int64_t first = lists.value_offset(at);
-      return {{elements_->data()->template GetValues<double>(1) + first,
-               static_cast<size_t>(lists.value_length(at))},
-              elements_.get(),
-              first};
-    } else {
-      return array_->data()->template GetValues<T>(1)[at];
-    }
-  }
+ protected:
+  const arrow::Array& array() const { return *array_; }
+  int64_t PlaceOf(int64_t row) const { return row * step_; }
 
  private:
   ArrayPtr array_;
   int64_t step_;
-  bool has_nulls_;
-  ArrayPtr elements_;
+  int64_t offset_;
+  const uint8_t* validity_;
+};
+
+template <typename T>
+class Column : public ColumnBase {
+ public:
+  using ColumnBase::ColumnBase;
+  T operator[](int64_t row) const { return values_[PlaceOf(row)]; }
+
+ private:
+  const T* values_ = array().data()->template GetValues<T>(1);
+};
+
+template <>
+class Column<bool> : public ColumnBase {
+ public:
+  using ColumnBase::ColumnBase;
+  bool operator[](int64_t row) const {
+    return static_cast<const arrow::BooleanArray&>(array()).Value(PlaceOf(row));
+  }
+};
+
+template <>
+class Column<std::string_view> : public ColumnBase {
+ public:
+  using ColumnBase::ColumnBase;
+  std::string_view operator[](int64_t row) const {
+    return static_cast<const arrow::BinaryArray&>(array()).GetView(PlaceOf(row));
+  }
+};
+
+/// Of lists of float64 or, since embeddings are too large to widen all at once, of float32.
+template <>
+class Column<Vector> : public ColumnBase {
+ public:
+  using ColumnBase::ColumnBase;
+  Vector operator[](int64_t row) const;
+
+ private:
+  mutable std::vector<double> widened_;
 };
 
 /// The Arrow side of what a row's function returns. An empty optional is null.

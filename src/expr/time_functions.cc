@@ -138,7 +138,10 @@ void AddTime(FunctionTable& table) {
   table.Add({"isodow", {kSameTime}, Part("day_of_week", std::make_shared<Weekdays>(false, 1))});
   table.Add({"epoch", {kSameTime}, Seconds});
   table.Add({"epoch", {kInterval}, Seconds});
-  table.Add({.name = "date_trunc", .parameters = {kTextOption, kSameTime}, .kernel = Truncate, .sample_option = "day"});
+  table.Add({.name = "date_trunc",
+             .parameters = {kTextOption, kSameTime},
+             .kernel = Truncate,
+             .sample_option = "day"});
   table.Add({"timezone", {kTextOption, kSameTime}, AtTimeZone});
   table.Add({"to_timestamp", {kFloat}, [](const Arguments& seconds) {
                return ViewAs(MapRows([](double x) { return Micros(x * 1e6); }, seconds),

@@ -130,7 +130,8 @@ Result<ArrayPtr> Widen(const ArrayPtr& array, const TypePtr& type) {
   }
   ARROW_ASSIGN_OR_RAISE(const ArrayPtr plain, Decode(array));
   arrow::compute::CastOptions options;
-  options.allow_float_truncate = true;
+  // An integer may round to a float, but a float may not lose its fraction.
+  options.allow_float_truncate = !arrow::is_integer(type->id());
   auto widened = arrow::compute::Cast(*plain, type, options);
   // `Conform` says which value does not fit.
   return widened.ok() ? widened : Conform(plain, type);

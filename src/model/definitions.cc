@@ -95,6 +95,12 @@ Status ValidateStoredView(const FeatureView& view) {
 Status ValidateComputedView(const FeatureView& view) {
   for (const Projection& input : view.inputs) ARROW_RETURN_NOT_OK(Validate(input));
   for (const Source& request : view.requests) ARROW_RETURN_NOT_OK(Validate(request));
+  for (const Field& feature : view.features) {
+    ARROW_RETURN_NOT_OK(Require(
+        view.kind == ViewKind::kOnDemand || FindNamed(view.derived, feature.name) != nullptr,
+        "the schema has ", Quote(feature.name), ", which has no expression. ",
+        Suggest(feature.name, NamesOf(view.derived))));
+  }
   return Require(view.kind == ViewKind::kOnDemand ? !view.features.empty() : !view.derived.empty(),
                  "it has no features. Give it at least one.");
 }

@@ -30,8 +30,9 @@ struct Partition {
 
 uint64_t HashOf(const std::string& text) { return XXH3_64bits(text.data(), text.size()); }
 
-/// Lists the partitions that a run has finished, in a hidden file that lasts until its range is done.
-/// Each is listed with what it was made from and when, so one that is out of date does not count.
+/// Lists the partitions that a run has finished, in a hidden file that lasts until its range is
+/// done. Each is listed with what it was made from and when, so one that is out of date does not
+/// count.
 class Journal {
  public:
   Journal(const BackfillRequest& request, const std::string& inputs)

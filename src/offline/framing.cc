@@ -4,7 +4,6 @@
 #include <bit>
 #include <iterator>
 #include <limits>
-#include <type_traits>
 
 #include <absl/container/btree_map.h>
 
@@ -21,14 +20,6 @@ void ForEachKey(const PartitionEvents& events, const Visit& visit) {
     visit(before.labels_end, key.labels_end, before.events_end, key.events_end);
     before = key;
   }
-}
-
-template <typename Body>
-void WithNanosPerTick(TimeUnit unit, const Body& body) {
-  if (unit == TimeUnit::SECOND) body(std::integral_constant<int64_t, NanosPerTick(TimeUnit::SECOND)>());
-  if (unit == TimeUnit::MILLI) body(std::integral_constant<int64_t, NanosPerTick(TimeUnit::MILLI)>());
-  if (unit == TimeUnit::MICRO) body(std::integral_constant<int64_t, NanosPerTick(TimeUnit::MICRO)>());
-  if (unit == TimeUnit::NANO) body(std::integral_constant<int64_t, 1>());
 }
 
 /// Of the next few times, how many at the start are below `bound`. It has no branch, since a label
@@ -63,12 +54,18 @@ class Framer {
   }
 
   void FindEnds(const Window& window, std::span<Frame> frames) {
-    CountBefore(frames, &Frame::end,
-                [window, lag = lookup_->lag](Nanos t) { return std::min(window.End(t), t - lag + 1); });
+    CountBefore(frames, &Frame::end, window.slide == 0, [window, lag = lookup_->lag](Nanos t) {
+      return std::min(window.End(t), t - lag + 1);
+    });
   }
 
   void FindFirsts(const Window& window, std::span<Frame> frames) {
-    CountBefore(frames, &Frame::first, [window](Nanos t) { return window.Start(t); });
+    if (window.length == kForever) {
+      for (size_t i = 0; i < frames.size(); ++i) frames[i].first = events_of_label_[i].first;
+      return;
+    }
+    CountBefore(frames, &Frame::first, window.slide == 0 && window.precision == 0,
+                [window](Nanos t) { return window.Start(t); });
     for (Frame& frame : frames) frame.first = std::min(frame.first, frame.end);
   }
 
@@ -124,44 +121,58 @@ class Framer {
   }
 
   /// Sets `member` of each frame to the position of its key's first event from `bound_of(t)` on.
+  /// With `is_offset`, that bound is always equally far from t.
   template <typename BoundOf>
-  void CountBefore(std::span<Frame> frames, uint32_t Frame::* member, const BoundOf& bound_of) {
-    const bool is_past_all_ticks = FindBounds(bound_of);
-    const int64_t* times = events_->times().data();
-    uint32_t position = 0;
-    for (size_t label = 0; label < frames.size(); ++label) {
-      const Frame own = events_of_label_[label];
-      position = std::max(position, own.first);
-      uint32_t step = 0;
-      do {
-        step = CountLeadingBelow(times + position, bounds_[label]);
-        position = std::min(position + step, own.end);
-      } while ((static_cast<unsigned>(step == PartitionEvents::kSpareTimes) & static_cast<unsigned>(position < own.end)) != 0);
-      frames[label].*member = position;
+  void CountBefore(std::span<Frame> frames, uint32_t Frame::* member, bool is_offset,
+                   const BoundOf& bound_of) {
+    const auto first_tick_from = [&](Nanos t) {
+      return FloorDivideNanos(bound_of(t) - 1, event_nanos_) + 1;
+    };
+    bool is_past_all_ticks = false;
+    const auto find_bounds = [&](const auto& tick_of) {
+      std::ranges::transform(label_ticks_, bounds_.begin(), [&](int64_t label_tick) {
+        const Nanos tick = tick_of(label_tick);
+        if (FitsInt64(tick)) [[likely]]
+          return static_cast<int64_t>(tick);
+        is_past_all_ticks = is_past_all_ticks || tick > 0;
+        return tick > 0 ? std::numeric_limits<int64_t>::max() : std::numeric_limits<int64_t>::min();
+      });
+    };
+    if (is_offset && label_nanos_ % event_nanos_ == 0) {
+      find_bounds([offset = first_tick_from(0), scale = label_nanos_ / event_nanos_](int64_t tick) {
+        return (Nanos{tick} * scale) + offset;
+      });
+    } else {
+      find_bounds([&](int64_t tick) { return first_tick_from(Nanos{tick} * label_nanos_); });
     }
+    CountBeforeBounds(frames, member);
     for (size_t label = 0; is_past_all_ticks && label < frames.size(); ++label) {
-      if (bound_of(TimeOf(label)) > Nanos{std::numeric_limits<int64_t>::max()} * event_nanos_) {
+      if (first_tick_from(TimeOf(label)) > std::numeric_limits<int64_t>::max()) {
         frames[label].*member = events_of_label_[label].end;
       }
     }
   }
 
-  /// Finds each label's bound as the first event tick that is not before it. Returns whether some
-  /// bound lies beyond the last tick that there is.
-  template <typename BoundOf>
-  bool FindBounds(const BoundOf& bound_of) {
-    using Limits = std::numeric_limits<int64_t>;
-    bool is_past_all_ticks = false;
-    // As a constant, the divisor costs a multiplication.
-    WithNanosPerTick(lookup_->time_unit(), [&, label_nanos = label_nanos_](auto event_nanos) {
-      std::ranges::transform(label_ticks_, bounds_.begin(), [&](int64_t label_tick) {
-        const Nanos tick = FloorDivideNanos(bound_of(Nanos{label_tick} * label_nanos) - 1, event_nanos()) + 1;
-        if (FitsInt64(tick)) [[likely]] return static_cast<int64_t>(tick);
-        is_past_all_ticks = is_past_all_ticks || tick > 0;
-        return tick > 0 ? Limits::max() : Limits::min();
-      });
-    });
-    return is_past_all_ticks;
+  void CountBeforeBounds(std::span<Frame> frames, uint32_t Frame::* member) const {
+    const auto settle = [&, times = events_->times().data()](size_t label, uint32_t& position) {
+      const Frame own = events_of_label_[label];
+      position = std::max(position, own.first);
+      for (bool is_done = false; !is_done;) {
+        const uint32_t step = CountLeadingBelow(times + position, bounds_[label]);
+        position = std::min(position + step, own.end);
+        is_done = (step / PartitionEvents::kSpareTimes) * (own.end - position) == 0;
+      }
+      frames[label].*member = position;
+    };
+    // Each label waits for the one before it, so two halves at once take little longer than one.
+    const size_t half = frames.size() / 2;
+    uint32_t in_first_half = 0;
+    uint32_t in_second_half = 0;
+    for (size_t label = 0; label < half; ++label) {
+      settle(label, in_first_half);
+      settle(half + label, in_second_half);
+    }
+    if (frames.size() % 2 == 1) settle(frames.size() - 1, in_second_half);
   }
 
   /// Gallops, since most events arrive soon after their time.

@@ -144,15 +144,16 @@ void PartitionEvents::SortByKeyAndTime(std::span<const uint32_t> groups) {
   CountKeys(count, slots, [=](size_t i) { return partitions.SlotOf(buckets[i]); });
 
   const bool is_in_time_order = std::ranges::is_sorted(read_times_);
-  const auto fewer_bits = static_cast<uint32_t>(std::bit_width(count / (kMostBuckets / 4)));
+  const auto fewer_bits = static_cast<uint32_t>(std::bit_width(count / (kMostBuckets / 8)));
   keys_.resize(groups.size());
   uint32_t bucket_count = 0;
   uint32_t events_end = 0;
   for (size_t k = 0; k < groups.size(); ++k) {
     uint32_t& slot = slots[partitions.SlotOf(groups[k])];
     keys_[k] = {partitions.FirstLabelOf(groups, k + 1) - first_label_, events_end += slot};
-    const auto bits =
-        is_in_time_order ? 0 : static_cast<uint32_t>(std::bit_width(slot >> fewer_bits));
+    const auto bits = is_in_time_order
+                          ? 0
+                          : static_cast<uint32_t>(std::bit_width((slot + slot / 2) >> fewer_bits));
     slot = (bucket_count << kSlotBits) | bits;
     bucket_count += 1U << bits;
   }

@@ -11,8 +11,8 @@ namespace {
 
 /// Without a branch: each value is written, and the next one taken overwrites it.
 template <typename T>
-std::span<const T> Compact(std::type_identity_t<std::span<const T>> all, const std::vector<uint32_t>& taken_before,
-                           std::vector<T>& kept) {
+std::span<const T> Compact(std::type_identity_t<std::span<const T>> all,
+                           const std::vector<uint32_t>& taken_before, std::vector<T>& kept) {
   if (all.empty()) return {};
   kept.resize(size_t{taken_before.back()} + 1);
   for (size_t i = 0; i < all.size(); ++i) kept[taken_before[i]] = all[i];

@@ -99,7 +99,8 @@ class WindowRun {
       ARROW_ASSIGN_OR_RAISE(ArrayPtr results,
                             About("aggregation", aggregation.definition.name, ErrorKind::kData,
                                   Slide(aggregation, space.selected, frames)));
-      const auto& claims = PlacedWidth(*results->type()) > 0 ? label_order_.staged : label_order_.direct;
+      const auto& claims =
+          PlacedWidth(*results->type()) > 0 ? label_order_.staged : label_order_.direct;
       columns_[i]->Add({std::move(results), &claims[first_claim]});
     }
     return Status::OK();
@@ -131,20 +132,26 @@ Result<Columns> ComputeWindows(const BoundLookup& lookup, const LabelIndex& labe
                                MatchTally& tally, Execution& execution) {
   const Dataset& dataset = *lookup.dataset;
   const KeyPartitions partitions(labels, dataset.rows());
-  WindowRun run(lookup, labels, partitions);
+  std::unique_ptr<WindowRun> run;
   {
     EventStore store(dataset.part_count(), partitions.size(), execution);
-    ARROW_RETURN_NOT_OK(ScanParts(lookup, labels, tally, execution, [&](size_t part) {
+    const auto scan = [&](size_t part) {
       return ScanEvents(lookup, part, labels, partitions, store, execution);
+    };
+    // Setting up takes one thread a while, so it goes on beside the scan.
+    ARROW_RETURN_NOT_OK(execution.ParallelFor(2, [&](size_t task) {
+      if (task == 0) return ScanParts(lookup, labels, tally, execution, scan);
+      run = std::make_unique<WindowRun>(lookup, labels, partitions);
+      return Status::OK();
     }));
     const int64_t work = dataset.rows() * std::ssize(lookup.features) / std::ssize(partitions);
     ARROW_RETURN_NOT_OK(store.ForEachPartition([&](size_t partition, auto blocks) {
-      ARROW_RETURN_NOT_OK(run.AddPartition(partition, blocks));
+      ARROW_RETURN_NOT_OK(run->AddPartition(partition, blocks));
       return execution.Advance(work);
     }));
   }
-  tally.labels_matched += run.labels_matched();
-  return run.Finish(execution);
+  tally.labels_matched += run->labels_matched();
+  return run->Finish(execution);
 }
 
 }  // namespace featurewell

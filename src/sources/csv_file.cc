@@ -18,22 +18,26 @@ namespace {
 
 namespace csv = arrow::csv;
 
-/// Whichever of the usual separators the header has most of, outside quotes.
-char DelimiterOf(std::string_view text) {
+/// The first line, without what it has in quotes.
+std::string BareHeader(std::string_view text) {
   std::string unquoted;
   bool is_quoted = false;
   for (const char c : text.substr(0, text.find_first_of("\r\n"))) {
     is_quoted = is_quoted != (c == '"');
     if (!is_quoted) unquoted += c;
   }
+  return unquoted;
+}
+
+/// Whichever of the usual separators the header has most of.
+char DelimiterOf(std::string_view header) {
   return std::ranges::max(std::string_view(",;\t|"), {},
-                          [&](char delimiter) { return std::ranges::count(unquoted, delimiter); });
+                          [&](char delimiter) { return std::ranges::count(header, delimiter); });
 }
 
 /// Whether the header has a space after every separator, as the rows then do.
-bool IsSpaced(std::string_view text, char delimiter) {
-  const auto names =
-      arrow::internal::SplitString(text.substr(0, text.find_first_of("\r\n")), delimiter);
+bool IsSpaced(std::string_view header, char delimiter) {
+  const auto names = arrow::internal::SplitString(header, delimiter);
   return names.size() > 1 && std::all_of(names.begin() + 1, names.end(), [](std::string_view name) {
            return name.starts_with(' ');
          });
@@ -98,8 +102,9 @@ Result<DataFilePtr> OpenCsv(const StoredFile& file, Staging& staging) {
   blocks.Skip(start);
 
   csv::ParseOptions options;
-  options.delimiter = DelimiterOf(blocks.Peek());
-  if (IsSpaced(blocks.Peek(), options.delimiter)) {
+  const std::string header = BareHeader(blocks.Peek());
+  options.delimiter = DelimiterOf(header);
+  if (IsSpaced(header, options.delimiter)) {
     options.delimiter_string = {options.delimiter, ' '};
   }
   options.newlines_in_values = true;

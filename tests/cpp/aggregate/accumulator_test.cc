@@ -35,7 +35,9 @@ std::vector<Case> EveryFunction() {
   const std::vector numbers{arrow::int32(), arrow::float64()};
   const std::vector scalars{arrow::int32(), arrow::float64(), arrow::utf8()};
   add({"sum", "avg", "variance", "stddev"}, numbers);
-  add({"count", "min", "max", "first", "last", "count_distinct", "approx_count_distinct", "time_since_last"}, scalars);
+  add({"count", "min", "max", "first", "last", "count_distinct", "approx_count_distinct",
+       "time_since_last"},
+      scalars);
   add({"first_k", "last_k", "top_k", "most_frequent_k"}, scalars, {.k = 5});
   add({"percentile", "approx_percentile"}, numbers, {.q = {0.9, 0.25}, .q_is_list = true});
   add({"histogram"}, numbers, {.edges = {0, 10, 30}});
@@ -61,10 +63,13 @@ ArrayPtr RandomValues(const TypePtr& type, int64_t count, std::mt19937& random) 
 class AccumulatorTest : public testing::TestWithParam<Case> {
  protected:
   AccumulatorTest()
-      : aggregator_(Aggregator::Make(GetParam().aggregation, GetParam().type, TimeUnit::SECOND).ValueOrDie()),
+      : aggregator_(Aggregator::Make(GetParam().aggregation, GetParam().type, TimeUnit::SECOND)
+                        .ValueOrDie()),
         values_(RandomValues(GetParam().type, kEvents, random_)) {}
 
-  static EventOrder OrderOf(int64_t position) { return {position / 3, static_cast<uint64_t>(position)}; }
+  static EventOrder OrderOf(int64_t position) {
+    return {position / 3, static_cast<uint64_t>(position)};
+  }
 
   /// What a training set gives for one label that covers every event.
   ArrayPtr Slid() const {
@@ -78,9 +83,11 @@ class AccumulatorTest : public testing::TestWithParam<Case> {
       }
     }
     Events events{.times = times, .bytes = bytes};
-    if (cells->type_id() == arrow::Type::INT64) events.words = cells->data()->GetSpan<int64_t>(1, kEvents);
+    if (cells->type_id() == arrow::Type::INT64)
+      events.words = cells->data()->GetSpan<int64_t>(1, kEvents);
     const Frame all{0, kEvents};
-    return aggregator_->Slide(events, {{&all, 1}, {}, {&kNowSeconds, 1}, TimeUnit::SECOND}).ValueOrDie();
+    return aggregator_->Slide(events, {{&all, 1}, {}, {&kNowSeconds, 1}, TimeUnit::SECOND})
+        .ValueOrDie();
   }
 
   std::string SavedStateOf(std::span<const int64_t> positions) const {
@@ -108,7 +115,10 @@ TEST_P(AccumulatorTest, StatesOfShuffledPartsSavedAndMergedGiveWhatTrainingDoes)
     rest = rest.subspan(size);
   }
 
-  const ArrayPtr result = aggregator_->Load(merged->Save()).ValueOrDie()->Finish(ToNanos(kNowSeconds, TimeUnit::SECOND)).ValueOrDie();
+  const ArrayPtr result = aggregator_->Load(merged->Save())
+                              .ValueOrDie()
+                              ->Finish(ToNanos(kNowSeconds, TimeUnit::SECOND))
+                              .ValueOrDie();
 
   EXPECT_TRUE(result->type()->Equals(aggregator_->type()));
   EXPECT_TRUE(result->ApproxEquals(Slid(), arrow::EqualOptions::Defaults().atol(1e-9)))
@@ -118,13 +128,16 @@ TEST_P(AccumulatorTest, StatesOfShuffledPartsSavedAndMergedGiveWhatTrainingDoes)
 TEST_P(AccumulatorTest, CutOrNewerBytesAreRefused) {
   std::string saved = SavedStateOf(std::vector<int64_t>{1, 2, 3});
 
-  EXPECT_THAT(aggregator_->Load(saved.substr(0, saved.size() - 1)).status().message(), testing::HasSubstr("damaged"));
+  EXPECT_THAT(aggregator_->Load(saved.substr(0, saved.size() - 1)).status().message(),
+              testing::HasSubstr("damaged"));
   saved[0] = 2;
   EXPECT_THAT(aggregator_->Load(saved).status().message(), testing::HasSubstr("format version 2"));
 }
 
 INSTANTIATE_TEST_SUITE_P(EveryFunction, AccumulatorTest, testing::ValuesIn(EveryFunction()),
-                         [](const auto& each) { return each.param.aggregation.function + "_" + each.param.type->name(); });
+                         [](const auto& each) {
+                           return each.param.aggregation.function + "_" + each.param.type->name();
+                         });
 
 TEST(Accumulator, SketchesAndListsOfKSaveABoundedState) {
   constexpr int64_t kMany = 400'000;
@@ -140,7 +153,8 @@ TEST(Accumulator, SketchesAndListsOfKSaveABoundedState) {
            {{.function = "approx_percentile", .column = "x", .q = {0.5}}, 30'000},
            {{.function = "top_k", .column = "x", .k = 10}, 200},
            {{.function = "last_k", .column = "x", .k = 10}, 300}}) {
-    const auto aggregator = Aggregator::Make(aggregation, arrow::int64(), TimeUnit::SECOND).ValueOrDie();
+    const auto aggregator =
+        Aggregator::Make(aggregation, arrow::int64(), TimeUnit::SECOND).ValueOrDie();
     const auto state = aggregator->Start();
     ASSERT_TRUE(state->Add(values, orders).ok());
 

@@ -42,6 +42,12 @@ def test_only_a_row_that_needs_a_part_can_fail_in_it(guarded, expected):
         computed("s::int", **columns)
 
 
+def test_a_float32_equals_the_constant_that_it_was_written_as():
+    scores = pa.array([0.7, 0.1], pa.float32())
+
+    assert computed("x >= 0.7 OR x IN (0.1)", x=scores) == [True, True]
+
+
 def test_names_are_read_as_written():
     long_name = "a" * 80
     columns = {"Price": [1], "price": [2], "user": [3], 'a "b"': [4], long_name: [5], "Qty": [6]}

@@ -133,6 +133,12 @@ def test_sketches_keep_their_stated_errors():
     assert result["tail"].to_pylist() == pytest.approx(tails, rel=0.004)
 
 
+def test_categories_may_be_whole_floats_but_are_never_rounded():
+    assert results(events(1, x=[1], c=[4.0]), [2], "sum", by="c") == [[(4, 1)]]
+    with pytest.raises(errors.DataError, match=r"4\.5"):
+        results(events(1, x=[1], c=[4.5]), [2], "sum", by="c")
+
+
 def test_where_guards_the_column():
     history = events(1, 2, x=["7", "n/a?"], v=[[1.0], [None]], kind=["number", "note"])
 
