@@ -2,7 +2,7 @@
 
     python examples/flight_delays.py
 
-A delay is stamped with the time at which the plane should have left, but is known only when it does.
+A delay is stamped with the time when the plane should have left, but is known only once it has.
 This trains one model with `available_at_column` and one without, and scores each on what could
 really have been known. The data and its credits are those of flights.py.
 """

@@ -2,9 +2,9 @@
 
     python examples/online_retail.py [FILE]
 
-FILE is the "Online Retail" table as Parquet or CSV, from the UCI Machine Learning Repository
-(https://archive.ics.uci.edu/ml/datasets/online+retail; Chen, Sain and Guo 2012, doi:10.1057/dbm.2012.17).
-Without it, this runs on generated orders with the same columns.
+FILE is the "Online Retail" table as Parquet or CSV, from the UCI Machine Learning Repository:
+https://archive.ics.uci.edu/ml/datasets/online+retail (Chen, Sain and Guo 2012,
+doi:10.1057/dbm.2012.17). Without it, this runs on generated orders with the same columns.
 """
 
 import sys
@@ -95,7 +95,8 @@ def orders_with_outcomes(lines: pd.DataFrame) -> pd.DataFrame:
     )
     wait = orders.groupby("CustomerID")["time"].shift(-1) - orders["time"]
     # The last month's outcomes are not known yet.
-    return orders.assign(returned=wait <= HORIZON)[orders["time"] < orders["time"].max() - HORIZON]
+    is_known: pd.Series[bool] = orders["time"] < orders["time"].max() - HORIZON
+    return orders.assign(returned=wait <= HORIZON)[is_known]
 
 
 def generated_lines() -> pd.DataFrame:
@@ -135,7 +136,7 @@ def main(path: str | None = None) -> float:
     print(features.tail().round(1).to_string(index=False))
 
     # An order may train the model only if its outcome was known when the test period began.
-    test_from = rows["time"].quantile(0.75)
+    test_from = rows["time"].iloc[len(rows) * 3 // 4]
     train, test = rows["time"] < test_from - HORIZON, rows["time"] >= test_from
     model = HistGradientBoostingClassifier(max_depth=3, max_iter=60, random_state=0)
     model.fit(features[train], rows["returned"][train])

@@ -3,9 +3,9 @@
     python examples/open_bandit.py [FILE]
 
 FILE is one log of ZOZO's Open Bandit Dataset as Parquet or CSV, from the folder obd/ of
-https://github.com/st-tech/zr-obp (Saito, Aihara, Matsutani and Narita, arXiv:2008.07146). Those samples
-have too few clicks for the score to mean much; the same page leads to the full set.
-Without it, this runs on a generated log with the same columns.
+https://github.com/st-tech/zr-obp (Saito, Aihara, Matsutani and Narita, arXiv:2008.07146). Those
+samples have too few clicks for the score to mean much. Without FILE, this runs on a generated log
+with the same columns.
 """
 
 import sys
@@ -81,9 +81,8 @@ def main(path: str | None = None) -> float:
     test = rows["timestamp"] >= rows["timestamp"].quantile(0.7)
     model = LogisticRegression().fit(features[~test], rows["click"][~test])
     score = float(roc_auc_score(rows["click"][test], model.predict_proba(features[test])[:, 1]))
-    print(
-        f"\nAUC on the last {test.sum():,} impressions ({rows['click'][test].sum()} clicks): {score:.3f}"
-    )
+    clicks = rows["click"][test].sum()
+    print(f"\nAUC on the last {test.sum():,} impressions ({clicks} clicks): {score:.3f}")
     return score
 
 

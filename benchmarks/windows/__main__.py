@@ -33,8 +33,8 @@ def _are_close(shape: Shape, ours: pa.Table, theirs: pa.Table) -> bool:
                 return False
             one, two = one.flatten(), two.flatten()
         is_exact = not pa.types.is_floating(one.type) and shape.functions[0] not in TOLERANCES
-        numbers = (side.to_numpy(zero_copy_only=False) for side in (one, two))
-        if is_exact or not np.allclose(*numbers, relative, absolute, equal_nan=True):
+        found, wanted = (side.to_numpy(zero_copy_only=False) for side in (one, two))
+        if is_exact or not np.allclose(found, wanted, relative, absolute, equal_nan=True):
             return False
     return True
 

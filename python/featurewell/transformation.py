@@ -87,7 +87,7 @@ class Transformation:
 
     @staticmethod
     def _from_json(json: JsonObject) -> "Transformation":
-        stored = {key: json[key] for key in ("pickle", "python") if key in json}
+        stored: JsonObject = {key: json[key] for key in ("pickle", "python") if key in json}
         return Transformation(
             json["mode"], json.get("singleton", False), json.get("text", ""), None, stored
         )

@@ -57,7 +57,7 @@ struct Counting {
     }
   }
 
-  static const Key& KeyOf(const Key& value) { return value; }
+  static Key KeyOf(const Key& value) { return value; }
   static bool IsKey(const Key& /*key*/) { return true; }
 
  private:
@@ -69,7 +69,8 @@ struct Counting {
 template <typename Counts>
 void ChangeCount(Counts& counts, const typename Counts::key_type& key, int64_t by) {
   const auto entry = counts.try_emplace(key, 0).first;
-  if ((entry->second += by) == 0) counts.erase(entry);
+  entry->second += by;
+  if (entry->second == 0) counts.erase(entry);
 }
 
 template <typename V>
@@ -167,7 +168,7 @@ class Percentiles : public Counting<Percentiles, int64_t, double> {
     const auto rounded = std::bit_cast<double>((bits + (dropped_ / 2)) & ~dropped_);
     return RankOf(std::isfinite(value) && std::isfinite(rounded) ? rounded : value);
   }
-  static bool IsKey(int64_t rank) { return rank >= RankOf(-INFINITY) && rank <= RankOf(NAN); }
+  static bool IsKey(int64_t rank) { return rank >= RankOf(-HUGE_VAL) && rank <= RankOf(NAN); }
 
   void Change(int64_t rank, int64_t by) {
     ChangeCount(counts_, rank, by);

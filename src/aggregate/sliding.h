@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <type_traits>
 #include <vector>
 
@@ -14,44 +15,65 @@
 
 namespace featurewell {
 
+/// A set of positions that follows frames, and tells `Clear`, `Add` and `Remove` how it changes.
+template <typename Clear, typename Add, typename Remove>
+class Coverage {
+ public:
+  Coverage(std::span<const uint32_t> entering, Clear clear, Add add, Remove remove)
+      : entering_(entering),
+        has_entered_(entering.size()),
+        clear_(clear),
+        add_(add),
+        remove_(remove) {}
+
+  void MoveTo(Frame frame) {
+    if (frame.first >= beyond_) {
+      if (first_ < beyond_) clear_();
+      first_ = frame.first;
+    }
+    if (!entering_.empty()) return MoveOutOfOrder(frame);
+    for (; first_ < frame.first; ++first_) remove_(first_);
+    for (end_ = std::max(end_, first_); end_ < frame.end; ++end_) add_(end_);
+    beyond_ = end_;
+  }
+
+ private:
+  void MoveOutOfOrder(Frame frame) {
+    for (; first_ < frame.first; ++first_) {
+      if (has_entered_[first_]) remove_(first_);
+    }
+    // A late event can join two sessions.
+    for (; first_ > frame.first; --first_) {
+      if (has_entered_[first_ - 1]) add_(first_ - 1);
+    }
+    for (; end_ < frame.end; ++end_) {
+      const uint32_t position = entering_[end_];
+      has_entered_[position] = true;
+      beyond_ = std::max(beyond_, position + 1);
+      if (position >= first_) add_(position);
+    }
+  }
+
+  std::span<const uint32_t> entering_;
+  std::vector<bool> has_entered_;
+  uint32_t first_ = 0;
+  uint32_t end_ = 0;
+  uint32_t beyond_ = 0;  ///< No position from here on has entered.
+  Clear clear_;
+  Add add_;
+  Remove remove_;
+};
+
 /// Keeps a set of positions equal to each frame in turn, through `clear()`, `add(position)` and
 /// `remove(position)`, and calls `visit(label, is_closed)` for each.
 template <typename Clear, typename Add, typename Remove, typename Visit>
 void Sweep(const Frames& frames, const Clear& clear, const Add& add, const Remove& remove,
            const Visit& visit) {
-  const bool is_in_order = frames.entering.empty();
-  std::vector<bool> has_entered(frames.entering.size());
-  uint32_t first = 0;
-  uint32_t end = 0;
-  uint32_t beyond = 0;  // No position from here on has entered.
+  Coverage coverage(frames.entering, clear, add, remove);
   for (size_t label = 0; label < frames.size(); ++label) {
     const Frame frame = frames.frames[label];
-    if (frame.is_closed()) {
-      visit(label, true);
-      continue;
-    }
-    if (frame.first >= beyond) {
-      if (first < beyond) clear();
-      first = frame.first;
-    }
-    if (is_in_order) {
-      for (; first < frame.first; ++first) remove(first);
-      for (end = std::max(end, first); end < frame.end; ++end) add(end);
-      beyond = end;
-    } else {
-      // A late event can join two sessions, so `first` may move back too.
-      for (; first != frame.first; first < frame.first ? ++first : --first) {
-        if (first < frame.first && has_entered[first]) remove(first);
-        if (first > frame.first && has_entered[first - 1]) add(first - 1);
-      }
-      for (; end < frame.end; ++end) {
-        const uint32_t position = frames.entering[end];
-        has_entered[position] = true;
-        beyond = std::max(beyond, position + 1);
-        if (position >= first) add(position);
-      }
-    }
-    visit(label, false);
+    if (!frame.is_closed()) coverage.MoveTo(frame);
+    visit(label, frame.is_closed());
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cstdint>
-#include <cstring>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -80,7 +79,7 @@ class StateDecoder {
   }
 
   void Get(StoredAsItLies auto& field) {
-    std::memcpy(&field, Take(sizeof(field)).data(), sizeof(field));
+    Take(sizeof(field)).copy(reinterpret_cast<char*>(&field), sizeof(field));
   }
   void Get(std::string_view& field) { field = Take(Read<uint64_t>()); }
   template <typename T>

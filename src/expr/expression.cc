@@ -14,12 +14,18 @@ namespace {
 /// Forms such as BETWEEN repeat an operand, so nesting them multiplies the work.
 constexpr size_t kMostNodes = 200'000;
 
+/// The scope's own failure, which is no mistake in the text.
+struct UntypedColumn : std::exception {
+  explicit UntypedColumn(Status reason) : status(std::move(reason)) {}
+  Status status;
+};
+
 /// Resolves names and types.
 class Checker {
  public:
   Checker(const Scope& scope, std::vector<size_t>& inputs) : scope_(&scope), inputs_(&inputs) {}
 
-  /// Throws `Mistake`, or the `Status` of a column whose type cannot be had.
+  /// Throws `Mistake`, or `UntypedColumn`.
   Node Check(const Syntax& syntax) {
     if (++nodes_ > kMostNodes) {
       throw Mistake{"the expression is too large. Split it into several features.", 0};
@@ -39,7 +45,7 @@ class Checker {
 
   Node Input(size_t column, size_t position) {
     Result<TypePtr> type = scope_->type_of(column);
-    if (!type.ok()) throw Status(type.status());
+    if (!type.ok()) throw UntypedColumn(type.status());
     const auto index = static_cast<size_t>(std::ranges::find(*inputs_, column) - inputs_->begin());
     if (index == inputs_->size()) inputs_->push_back(column);
     Node input{.type = *type, .position = position, .input = index};
@@ -143,8 +149,8 @@ Result<Expression> Expression::Compile(const std::string& text, const Scope& sco
     }
   } catch (const expr::Mistake& mistake) {
     return mistake.In(text, ErrorKind::kDefinition);
-  } catch (const Status& failure) {
-    return failure;
+  } catch (const expr::UntypedColumn& failure) {
+    return failure.status;
   }
   return expression;
 }

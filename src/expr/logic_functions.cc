@@ -33,7 +33,7 @@ Result<Datum> Compare(const std::string& arrow_name, const Arguments& arguments)
 }
 
 template <typename Combine>
-Kernel Folding(Combine combine) {
+Kernel Folding(const Combine& combine) {
   return [combine](const Arguments& arguments) -> Result<Datum> {
     Datum result = arguments[0];
     for (size_t i = 1; i < arguments.size(); ++i) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <map>
 #include <span>
 #include <utility>
 
@@ -69,6 +70,14 @@ Ptr NotIf(bool negated, Ptr value) {
 }
 
 std::string LastName(PgQuery__Node** names, size_t count) { return names[count - 1]->string->sval; }
+
+/// In `INTERVAL '7' DAY` the parser gives the unit as a bit of a number. Empty for any other.
+std::string UnitOf(const Syntax& modifier) {
+  static const std::map<std::string, std::string> units{
+      {"8", "day"}, {"1024", "hour"}, {"2048", "minute"}, {"4096", "second"}};
+  const auto found = units.find(modifier.constant ? modifier.constant->ToString() : "");
+  return found == units.end() ? "" : found->second;
+}
 
 class Translator {
  public:
@@ -250,6 +259,8 @@ class Translator {
     }
     std::string name = LastName(call.funcname, call.n_funcname);
     std::vector<Ptr> arguments = TranslateAll({call.args, call.n_args}, at);
+    if (name == "like_escape")
+      throw Mistake{"ESCAPE is not supported. Escape with a backslash.", at};
     if (name == "now" && arguments.empty()) return Name({std::string(kNow)}, at);
     const bool is_part = (name == "extract" || name == "date_part") && arguments.size() == 2;
     if (is_part && arguments[0]->constant && IsText(arguments[0]->constant->type)) {
@@ -272,6 +283,10 @@ class Translator {
     for (size_t depth = 0; depth < target.n_array_bounds; ++depth) type = arrow::list(type);
     if (target.n_typmods == 0 || IsText(type)) return Cast(value, type, at);
     const std::vector<Ptr> modifiers = TranslateAll({target.typmods, target.n_typmods}, at);
+    if (const std::string unit = UnitOf(*modifiers[0]);
+        type->id() == arrow::Type::DURATION && !unit.empty()) {
+      return Cast(Call("||", {value, Constant(arrow::MakeScalar(" " + unit), at)}, at), type, at);
+    }
     if (type->id() != arrow::Type::DOUBLE) {
       throw Mistake{"this type takes no length or unit. Write an interval like interval '2 days'.",
                     at};
@@ -326,19 +341,21 @@ class Translator {
   std::span<PgQuery__ScanToken*> tokens_;
 };
 
-void ThrowIfFailed(const std::unique_ptr<Mistake>& failure) {
-  if (failure) throw Mistake(*failure);
+/// Frees what the parser's library gave once it has been read, also if that throws.
+template <typename Given>
+auto Freeing(Given& given, void (*release)(Given)) {
+  const auto release_it = [release](Given* own) { release(*own); };
+  return std::unique_ptr<Given, decltype(release_it)>(&given, release_it);
 }
 
-std::unique_ptr<Mistake> MistakeOf(const PgQueryError* error, const std::string& text) {
-  if (error == nullptr) return nullptr;
+void ThrowIfFailed(const PgQueryError* error, const std::string& text) {
+  if (error == nullptr) return;
   // The cursor counts characters, from one.
   const size_t position = BytesOfFirst(text, error->cursorpos - 1 - std::ssize(kPrefix));
   const bool is_at_word = position < text.size() && std::isalpha(uint8_t(text[position])) != 0;
-  return std::make_unique<Mistake>(
-      Mistake{Concat(error->message, ".",
-                     is_at_word ? " If it is a column, put its name in double quotes." : ""),
-              position});
+  throw Mistake{Concat(error->message, ".",
+                       is_at_word ? " If it is a column, put its name in double quotes." : ""),
+                position};
 }
 
 bool IsOperator(const PgQuery__ScanToken* token) {
@@ -376,23 +393,21 @@ Ptr ParseOrThrow(const std::string& text) {
     throw Mistake{"an expression is text of at most 1 MB, with no zero byte. Shorten it.", 0};
   }
   const std::string query = Concat(kPrefix, text);
-  const PgQueryScanResult scanned = pg_query_scan(query.c_str());
+  PgQueryScanResult scanned = pg_query_scan(query.c_str());
+  const auto frees_scanned = Freeing(scanned, pg_query_free_scan_result);
+  ThrowIfFailed(scanned.error, text);
   const auto scan = Unpack<PgQuery__ScanResult>(pg_query__scan_result__descriptor, scanned.pbuf);
-  auto failure = MistakeOf(scanned.error, text);
-  pg_query_free_scan_result(scanned);
-  ThrowIfFailed(failure);
   const std::span tokens(scan->tokens, scan->n_tokens);
   if (std::ranges::count_if(tokens, IsOperator) > kMostOperators) {
     throw Mistake{Concat("an expression may have ", FormatCount(kMostOperators),
                          " operators, brackets and keywords. Split it into several features."),
                   0};
   }
-  const PgQueryProtobufParseResult parsed = pg_query_parse_protobuf(query.c_str());
+  PgQueryProtobufParseResult parsed = pg_query_parse_protobuf(query.c_str());
+  const auto frees_parsed = Freeing(parsed, pg_query_free_protobuf_parse_result);
+  ThrowIfFailed(parsed.error, text);
   const auto tree =
       Unpack<PgQuery__ParseResult>(pg_query__parse_result__descriptor, parsed.parse_tree);
-  failure = MistakeOf(parsed.error, text);
-  pg_query_free_protobuf_parse_result(parsed);
-  ThrowIfFailed(failure);
   return Translator(query, tokens).Translate(OnlyValueOf(*tree), 0);
 }
 

@@ -18,7 +18,7 @@ using enum Parameter;
 
 /// No text is as long as this, so counts can be cut to it and then added safely.
 int64_t Bounded(int64_t count) {
-  constexpr int64_t kLongest = int64_t{1} << 40U;
+  constexpr int64_t kLongest = 1ULL << 40U;
   return std::clamp(count, -kLongest, kLongest);
 }
 

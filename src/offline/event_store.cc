@@ -106,7 +106,7 @@ Status EventStore::ForEachPartition(const Visit& visit) {
     std::vector<size_t> order(end - first);
     std::iota(order.begin(), order.end(), first);
     const size_t total = std::reduce(&events[first], &events[end - 1] + 1);
-    std::ranges::stable_partition(order, [&](size_t p) { return events[p] > total / 32; });
+    std::ranges::sort(order, {}, [&](size_t p) { return std::pair(events[p] <= total / 32, p); });
     ARROW_RETURN_NOT_OK(
         execution_->ParallelFor(order.size(), [&](size_t i) { return visit(order[i], blocks); }));
   }

@@ -105,7 +105,7 @@ std::vector<HistoryFetcher::KeySet> HistoryFetcher::GroupByKeys(
     (lookup.windows ? set.windows : set.lookups).push_back(i);
     set.history_rows += lookup.dataset->rows();
   }
-  std::ranges::stable_sort(sets, std::greater(), &KeySet::history_rows);
+  std::ranges::sort(sets, std::greater(), &KeySet::history_rows);
   return sets;
 }
 

@@ -51,7 +51,7 @@ Events SelectedEvents::Keep(const PartitionEvents& all, std::optional<size_t> la
           .bytes = Compact(values.bytes, taken_before_, kept.bytes)};
 }
 
-const WindowFrames& SelectedEvents::Narrow(const WindowFrames& window) {
+Frames SelectedEvents::Narrow(const Frames& window) {
   if (takes_all_) return window;
   narrowed_.entering.clear();
   std::vector<uint32_t> entered_before;
@@ -65,7 +65,7 @@ const WindowFrames& SelectedEvents::Narrow(const WindowFrames& window) {
   std::ranges::transform(window.frames, narrowed_.frames.begin(), [&](Frame frame) {
     return Frame{frame.is_closed() ? Frame::kClosed : taken_before_[frame.first], ends[frame.end]};
   });
-  return narrowed_;
+  return {narrowed_.frames, narrowed_.entering, window.label_ticks, window.label_unit};
 }
 
 }  // namespace featurewell

@@ -17,7 +17,7 @@ class SelectedEvents {
   const Events& categories() const { return categories_; }
 
   /// Frames over all the events, as frames over these. Valid until the next call.
-  const WindowFrames& Narrow(const WindowFrames& window);
+  Frames Narrow(const Frames& window);
 
  private:
   Events Keep(const PartitionEvents& all, std::optional<size_t> lane, LaneValues& kept) const;

@@ -92,8 +92,8 @@ class WindowRun {
       const bool selects_anew = previous == nullptr || previous->selection != aggregation.selection;
       if (selects_anew) space.selected.Select(space.events, aggregation.selection);
       if (selects_anew || previous->window != aggregation.window) {
-        const WindowFrames& window = space.selected.Narrow(space.windows[aggregation.window]);
-        frames = {window.frames, window.entering, label_ticks, unit};
+        const WindowFrames& window = space.windows[aggregation.window];
+        frames = space.selected.Narrow({window.frames, window.entering, label_ticks, unit});
       }
       previous = &aggregation;
       ARROW_ASSIGN_OR_RAISE(ArrayPtr results,

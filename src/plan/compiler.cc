@@ -310,6 +310,7 @@ class Compiler {
       if (!input.qualifier.empty()) add(input.qualifier + "__" + input.name);
     }
     std::vector<TypePtr> types;
+    types.reserve(step.view.features.size());
     for (const Field& feature : step.view.features) {
       types.push_back(ResolveType(feature.dtype, arrow::null()));
     }
