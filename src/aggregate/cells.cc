@@ -153,7 +153,7 @@ Result<ArrayPtr> Cells::Decode(const ArrayPtr& cells) const {
 
 Result<ArrayPtr> ArrayOfCells(std::span<const int64_t> words) {
   arrow::Int64Builder builder;
-  ARROW_RETURN_NOT_OK(builder.AppendValues(words.data(), std::ssize(words)));
+  ARROW_RETURN_NOT_OK(builder.AppendValues(words.begin(), words.end()));
   return builder.Finish();
 }
 

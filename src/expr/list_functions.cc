@@ -45,7 +45,7 @@ Result<Datum> Gather(const ArrayPtr& elements, int64_t rows, const Choose& choos
     taken.clear();
     const bool is_valid = choose(row, [&](int64_t index) { taken.push_back(index); });
     ARROW_RETURN_NOT_OK(builder.Append(is_valid));
-    ARROW_RETURN_NOT_OK(indices->AppendValues(taken));
+    ARROW_RETURN_NOT_OK(indices->AppendValues(taken.begin(), taken.end()));
   }
   ListPtr lists;
   ARROW_RETURN_NOT_OK(builder.Finish(&lists));
