@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from . import _frames
 from ._definition import JsonObject
@@ -44,6 +43,8 @@ def _stored(transform_json: str) -> Transformation:
 
 def _as_frame(rows: pa.Table) -> Any:
     """Integers with nulls are floats with NaN, as in Feast, unless that would round one."""
+    import pyarrow.compute as pc  # Slow to load, and most programs have no Python function.
+
     frame = rows.to_pandas(maps_as_pydicts="lossy")
     for name, column in zip(rows.column_names, rows.columns, strict=True):
         if pa.types.is_integer(column.type) and column.null_count:
