@@ -109,8 +109,9 @@ class CategoryFrames {
     for (uint32_t at = 0; at < old.size(); ++at) new_positions[positions_[at]] = at;
     std::vector<uint32_t> cursors = starts_;
     entering.resize(old.size());
-    for (const uint32_t position : old)
+    for (const uint32_t position : old) {
       entering[cursors[ids_[position]]++] = new_positions[position];
+    }
   }
 
   std::vector<uint32_t> ids_;

@@ -98,8 +98,9 @@ Cells Cells::Exact(const TypePtr& type) {
 Cells Cells::Numeric(const TypePtr& type) {
   const TypePtr wide = expr::Widened(type);
   const Type::type id = wide->id();
-  if (id == Type::NA || id == Type::BOOL || id == Type::INT64)
+  if (id == Type::NA || id == Type::BOOL || id == Type::INT64) {
     return {Kind::kInteger, arrow::int64()};
+  }
   if (id == Type::DOUBLE) return {Kind::kFloat, wide};
   return IsListOfNumbers(*wide) ? Cells(Kind::kBytes, arrow::list(arrow::float64())) : Cells();
 }

@@ -162,8 +162,9 @@ std::optional<std::vector<TypePtr>> Fit(const Function& function,
 void RoundConstantsLikeColumns(std::vector<Node>& arguments) {
   const auto is_narrow = [](const Node& node) { return node.type->id() == Type::FLOAT; };
   const auto is_either = [&](const Node& node) { return IsConstant(node) || is_narrow(node); };
-  if (!std::ranges::any_of(arguments, is_narrow) || !std::ranges::all_of(arguments, is_either))
+  if (!std::ranges::any_of(arguments, is_narrow) || !std::ranges::all_of(arguments, is_either)) {
     return;
+  }
   for (Node& argument : arguments) {
     if (argument.type->id() != Type::DOUBLE || argument.constant.null_count() > 0) continue;
     const auto rounded =
@@ -217,8 +218,9 @@ Node MakeCall(const std::string& function, std::vector<Node> arguments, size_t p
   for (const Function* overload : overloads) {
     const auto targets = Fit(*overload, arguments);
     if (!targets) continue;
-    if (!arguments.empty() && overload->parameters[0] == kSameScalar)
+    if (!arguments.empty() && overload->parameters[0] == kSameScalar) {
       RoundConstantsLikeColumns(arguments);
+    }
     Node call{.position = position, .kernel = overload->kernel, .laziness = overload->laziness};
     for (size_t i = 0; i < arguments.size(); ++i) {
       const Parameter parameter = ParameterAt(*overload, i, arguments.size());

@@ -130,8 +130,9 @@ Result<Search> Find(const ListPtr& lists, Datum value) {
     const int64_t end = lists->IsValid(row) ? begin + lists->value_length(row) : begin;
     bool is_sure = lists->IsValid(row);
     int64_t at = begin;
-    for (; at < end && !(is_equal.IsValid(at) && is_equal[at]); ++at)
+    for (; at < end && !(is_equal.IsValid(at) && is_equal[at]); ++at) {
       is_sure &= is_equal.IsValid(at);
+    }
     const bool is_found = at < end;
     ARROW_RETURN_NOT_OK(is_found ? places.Append(at - begin + 1) : places.AppendNull());
     ARROW_RETURN_NOT_OK(lists->IsValid(row) && (is_known[row] || begin == end)
@@ -188,8 +189,9 @@ Result<Datum> Fold(const arrow::ListArray& lists, const Combine& combine, const 
     int64_t count = 0;
     const int64_t end = lists.IsValid(row) ? lists.value_offset(row + 1) : 0;
     for (int64_t at = lists.value_offset(row); at < end; ++at) {
-      if (elements.IsValid(at))
+      if (elements.IsValid(at)) {
         result = count++ == 0 ? elements[at] : combine(result, elements[at]);
+      }
     }
     ARROW_RETURN_NOT_OK(count > 0 ? builder.Append(finish(result, count)) : builder.AppendNull());
   }
@@ -201,10 +203,12 @@ Kernel Reducing(Combine combine) {
   return [=](const Arguments& arguments) -> Result<Datum> {
     ARROW_ASSIGN_OR_RAISE(const ListPtr lists, ListsOf(arguments));
     const auto same = [](auto result, int64_t /*count*/) { return result; };
-    if (lists->value_type()->id() == arrow::Type::INT64)
+    if (lists->value_type()->id() == arrow::Type::INT64) {
       return Fold<int64_t>(*lists, combine, same);
-    if (lists->value_type()->id() == arrow::Type::DOUBLE)
+    }
+    if (lists->value_type()->id() == arrow::Type::DOUBLE) {
       return Fold<double>(*lists, combine, same);
+    }
     Refuse("it takes a list of numbers. Use CAST.");
   };
 }

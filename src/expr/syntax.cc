@@ -259,8 +259,9 @@ class Translator {
     }
     std::string name = LastName(call.funcname, call.n_funcname);
     std::vector<Ptr> arguments = TranslateAll({call.args, call.n_args}, at);
-    if (name == "like_escape")
+    if (name == "like_escape") {
       throw Mistake{"ESCAPE is not supported. Escape with a backslash.", at};
+    }
     if (name == "now" && arguments.empty()) return Name({std::string(kNow)}, at);
     const bool is_part = (name == "extract" || name == "date_part") && arguments.size() == 2;
     if (is_part && arguments[0]->constant && IsText(arguments[0]->constant->type)) {

@@ -88,8 +88,9 @@ Result<int64_t> CountPartitions(const BackfillRequest& request, const Plan& plan
                  Quote(step.view.requests[0].name),
                  ", which has no history. Backfill the views that it reads, or give it labels.");
   }
-  if (request.every_us <= 0)
+  if (request.every_us <= 0) {
     return Error(ErrorKind::kArgument, "every must be a positive duration.");
+  }
   if (request.end_us < request.start_us) {
     return Error(ErrorKind::kArgument, "The backfill's start is after its end. Swap them.");
   }

@@ -111,8 +111,9 @@ class EventScanner {
 
   Result<ArrayPtr> CellsOf(const Lane& lane, const arrow::ArrayVector& run, int64_t rows,
                            const ArrayPtr& needed) const {
-    if (const auto* times = std::get_if<TimeColumn>(&lane.source))
+    if (const auto* times = std::get_if<TimeColumn>(&lane.source)) {
       return columns_.Times(*times, run);
+    }
     const auto& source = std::get<SourceExpression>(lane.source);
     const auto encode = [&]() -> Result<ArrayPtr> {
       ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, source.Evaluate(run, rows, needed));

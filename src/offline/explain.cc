@@ -92,8 +92,9 @@ std::string DescribePass(const BoundLookup& lookup, const Step& step) {
                 lookup.created_time ? "the greatest " + lookup.created_time->name + ", then " : "",
                 "the row read last");
   }
-  if (lookup.windows->event_id)
+  if (lookup.windows->event_id) {
     text += Line("repeats", "one for each ", step.view.source.event_id_column);
+  }
   for (const BoundAggregation& aggregation : lookup.windows->aggregations) {
     text += Line("window", Describe(aggregation, *lookup.windows));
   }
@@ -107,8 +108,9 @@ std::string DescribeStep(const TrainingJob& job, size_t index) {
     if (lookup.step == index) text += DescribePass(lookup, step);
   }
   for (const Program::Operation& operation : job.program.operations) {
-    if (operation.step == index && !operation.formula.empty())
+    if (operation.step == index && !operation.formula.empty()) {
       text += Line("computes", operation.formula);
+    }
   }
   if (const std::string columns = DescribeColumns(job, index); !columns.empty()) {
     text += Line("gives", columns);

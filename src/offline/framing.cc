@@ -234,8 +234,9 @@ int64_t FindFrames(const BoundLookup& lookup, const PartitionEvents& events,
       framer.FindEnds(shapes[w], frames);
     }
     framer.FindFirsts(shapes[w], frames);
-    for (size_t i = 0; i < frames.size(); ++i)
+    for (size_t i = 0; i < frames.size(); ++i) {
       has_event[i] |= frames[i].first < frames[i].end ? 1U : 0U;
+    }
   }
   for (size_t w = 0; w < shapes.size(); ++w) {
     if (!lookup.arrivals.empty()) framer.WaitForArrivals(windows[w]);

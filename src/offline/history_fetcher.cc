@@ -97,8 +97,9 @@ std::vector<HistoryFetcher::KeySet> HistoryFetcher::GroupByKeys(
       own_times = std::make_shared<LabelTimes>(request->times->chunks(), type.unit());
     }
     std::vector<std::pair<ColumnPtr, KeyEncoding>> keys{{request->times, KeyEncoding::kWord}};
-    for (const BoundKey& key : lookup.keys)
+    for (const BoundKey& key : lookup.keys) {
       keys.emplace_back(request->keys[key.binding], key.encoding);
+    }
     const auto [known, is_new] = set_of_keys.try_emplace(keys, sets.size());
     if (is_new) sets.push_back({.request = &*request, .first_lookup = i, .times = own_times});
     KeySet& set = sets[known->second];

@@ -75,8 +75,9 @@ class KeyCollector {
     ARROW_ASSIGN_OR_RAISE(BoundLookup rows, BindRows(step, only_windows, {}, *opener_));
     std::vector<size_t> places;
     places.reserve(step.keys.size());
-    for (const KeyBinding& key : step.keys)
+    for (const KeyBinding& key : step.keys) {
       places.push_back(rows.expression_columns.Add(key.source.name));
+    }
     const Dataset& dataset = *rows.dataset;
     execution.BeginStage("Finding keys", dataset.rows());
     return execution.ParallelFor(dataset.part_count(), [&](size_t part) {

@@ -29,8 +29,9 @@ void ConcatenateStrips(size_t partition, std::span<const EventBlock* const> bloc
     if (b + kBlocksAhead < blocks.size()) {
       const EventBlock& soon = *blocks[b + kBlocksAhead];
       const auto bytes = soon.Slice(strip_of(soon), partition);
-      for (size_t at = 0; at < std::min<size_t>(bytes.size(), 512); at += 64)
+      for (size_t at = 0; at < std::min<size_t>(bytes.size(), 512); at += 64) {
         __builtin_prefetch(&bytes[at]);
+      }
     }
     const size_t own = blocks[b]->CountIn(partition);
     const auto bytes = blocks[b]->Slice(strip_of(*blocks[b]), partition);
@@ -46,8 +47,9 @@ void ConcatenateStrips(size_t partition, std::span<const EventBlock* const> bloc
 TimeSpread SpreadOf(std::span<const int64_t> times) {
   constexpr size_t kSamples = 128;
   std::vector<int64_t> sample;
-  for (size_t i = 0; i < times.size(); i += (times.size() / kSamples) + 1)
+  for (size_t i = 0; i < times.size(); i += (times.size() / kSamples) + 1) {
     sample.push_back(times[i]);
+  }
   using Limits = std::numeric_limits<int64_t>;
   return TimeSpread::Of(std::move(sample), Limits::min(), Limits::max());
 }

@@ -108,8 +108,9 @@ class WindowRun {
 
   static Result<ArrayPtr> Slide(const BoundAggregation& aggregation, const SelectedEvents& events,
                                 const Frames& frames) {
-    if (!aggregation.selection.category)
+    if (!aggregation.selection.category) {
       return aggregation.aggregator->Slide(events.values(), frames);
+    }
     return SlideByCategory(*aggregation.aggregator, events.values(), events.categories(),
                            aggregation.categories, frames);
   }

@@ -120,8 +120,9 @@ class Compiler {
   size_t PerCaller(size_t step, size_t slot) {
     if (!steps_[step].leading_lists) return slot;
     const auto [known, is_new] = grouped_.try_emplace(slot);
-    if (is_new)
+    if (is_new) {
       known->second = AddListOperation(step, slot, arrow::list(TypeOf(slot)), GroupElements);
+    }
     return known->second;
   }
 
@@ -198,8 +199,9 @@ class Compiler {
 
   /// Only a stored feature has a row, and so a time, of its own.
   Result<size_t> TimeOf(size_t index, const std::string& feature) {
-    if (IsStored(plan_->steps[index].view, feature))
+    if (IsStored(plan_->steps[index].view, feature)) {
       return Feature(index, std::string(kMatchedTime));
+    }
     const TypePtr type = arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
     return AddMapping("", {steps_[index].times}, type,
                       [type](const arrow::ArrayVector&, int64_t rows) {

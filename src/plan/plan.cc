@@ -27,8 +27,9 @@ Status RequireFeature(const FeatureView& view, const std::string& name) {
 }
 
 Result<std::vector<std::string>> FeaturesOf(const Projection& projection, const FeatureView& view) {
-  for (const std::string& name : projection.features)
+  for (const std::string& name : projection.features) {
     ARROW_RETURN_NOT_OK(RequireFeature(view, name));
+  }
   return projection.features.empty() ? NamesOf(view.features) : projection.features;
 }
 
@@ -184,8 +185,9 @@ class Planner {
       ARROW_ASSIGN_OR_RAISE(const size_t from, StepFor(input, inside));
       const Step& source = plan_->steps[from];
       ARROW_ASSIGN_OR_RAISE(const auto features, FeaturesOf(input, source.view));
-      for (const std::string& name : features)
+      for (const std::string& name : features) {
         step.inputs.push_back({input.name(), name, {from, name}});
+      }
       AddKeyColumns(input, source, keys);
     }
     for (const StepInput& key : keys) {
@@ -267,8 +269,9 @@ Result<Plan> MakePlan(const FeatureRequest& request, const ViewFinder& find) {
       const std::string name =
           plan.full_feature_names ? Concat(projection.name(), "__", feature) : feature;
       plan.outputs.push_back({name, step, feature});
-      if (request.include_event_timestamps)
+      if (request.include_event_timestamps) {
         plan.outputs.push_back({name + "__ts", step, feature, true});
+      }
     }
   }
   ARROW_RETURN_NOT_OK(AddDefaults(plan, request.defaults));

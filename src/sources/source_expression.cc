@@ -24,8 +24,9 @@ Result<SourceExpression> SourceExpression::Compile(const std::string& text, bool
                                                    const Dataset& dataset,
                                                    const ColumnTyper& type_of, ScanColumns& scan) {
   Scope scope;
-  for (std::string& name : dataset.ColumnNames())
+  for (std::string& name : dataset.ColumnNames()) {
     scope.columns.push_back({.name = std::move(name)});
+  }
   std::map<size_t, TypePtr> types;
   scope.type_of = [&](size_t column) -> Result<TypePtr> {
     ARROW_ASSIGN_OR_RAISE(types[column], type_of(scope.columns[column].name));
