@@ -4,19 +4,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BUILD := build/develop
-CXX_FILES = $(shell find src python/bindings tests/cpp -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find src include python/bindings tests/cpp examples benchmarks -name '*.cc' -o -name '*.h')
 
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
-.PHONY: demo test lint format bench bench-training bench-windows wheel check-install sanitize \
-	build system-packages clean
+.PHONY: demo test lint format bench bench-training bench-windows bench-online wheel dist check-install sanitize \
+	build system-packages test-servers clean
 .NOTPARALLEL:
 
 demo: build
 	$(BIN)/python examples/flights.py
 
-test: build
+test: build test-servers
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 	$(BIN)/pytest
 
@@ -33,10 +33,11 @@ format: .venv/installed
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-bench: bench-training bench-windows
+bench: bench-training bench-windows bench-online
+bench-online: test-servers
 
 # For some shapes only: make bench-training SHAPES="shuffled uuid-keys"
-bench-training bench-windows: bench-%: build
+bench-training bench-windows bench-online: bench-%: build
 	$(BIN)/python -m benchmarks.$* $(SHAPES)
 
 # The wheel carries the system libraries that it links, and finds Arrow in the pyarrow wheel.
@@ -46,8 +47,12 @@ wheel: .venv/installed
 	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --exclude 'libarrow*' --exclude 'libparquet*' \
 		-w dist build/wheel/dist/*.whl
 
-check-install: wheel
-	PYTHON=$(abspath $(BIN)/python) scripts/check-install dist/*.whl "git+file://$(CURDIR)"
+# The C++ SDK with every library that it needs, for a machine that has no Python.
+dist: wheel
+	$(BIN)/python scripts/pack-sdk dist/*.whl dist/featurewell-sdk.tar.gz
+
+check-install: dist
+	PYTHON=$(abspath $(BIN)/python) scripts/check-install dist/*.tar.gz dist/*.whl "git+file://$(CURDIR)"
 
 # The C++ tests under sanitizers; SANITIZE=thread for races.
 SANITIZE ?= address,undefined
@@ -72,6 +77,18 @@ build: .venv/installed
 
 system-packages:
 	@scripts/install-system-packages
+
+# Kvrocks comes from conda-forge. Without micromamba, its tests are skipped.
+test-servers: build/feast/installed
+	@scripts/install-system-packages --for-tests
+	@test -d build/kvrocks || ! command -v micromamba >/dev/null || \
+		micromamba create --yes --quiet --prefix $(abspath build/kvrocks) --channel conda-forge kvrocks
+
+build/feast/installed: pyproject.toml | system-packages
+	$(PYTHON) -m venv build/feast
+	build/feast/bin/pip install --quiet --upgrade pip
+	build/feast/bin/pip install --quiet --group feast
+	touch $@
 
 clean:
 	rm -rf .venv build dist

@@ -5,16 +5,26 @@ find_package(SQLite3 QUIET)
 find_package(nlohmann_json QUIET)
 find_package(yaml-cpp QUIET)
 find_package(absl CONFIG QUIET)
+find_package(OpenSSL QUIET)
+find_package(PostgreSQL QUIET)
 find_library(PG_QUERY_LIBRARY pg_query)
+find_library(LMDB_LIBRARY lmdb)
+find_library(MURMURHASH_LIBRARY murmurhash)
 find_path(PROTOBUF_C_INCLUDE protobuf-c/protobuf-c.h)
-if(NOT SQLite3_FOUND OR NOT nlohmann_json_FOUND OR NOT yaml-cpp_FOUND OR NOT absl_FOUND
-    OR NOT PG_QUERY_LIBRARY OR NOT PROTOBUF_C_INCLUDE)
-  message(FATAL_ERROR
-    "Building featurewell needs SQLite, nlohmann-json, yaml-cpp, Abseil and libpg_query. "
-    "On Debian or Ubuntu:\n"
-    "  sudo apt-get install libsqlite3-dev nlohmann-json3-dev libyaml-cpp-dev libabsl-dev "
-    "libpg-query-dev libprotobuf-c-dev")
-endif()
+find_path(ASIO_INCLUDE asio.hpp)
+find_path(HNSWLIB_INCLUDE hnswlib/hnswlib.h)
+find_path(PROTOZERO_INCLUDE protozero/pbf_reader.hpp)
+foreach(found SQLite3_FOUND nlohmann_json_FOUND yaml-cpp_FOUND absl_FOUND OPENSSL_FOUND
+    PostgreSQL_FOUND PG_QUERY_LIBRARY LMDB_LIBRARY MURMURHASH_LIBRARY PROTOBUF_C_INCLUDE ASIO_INCLUDE
+    HNSWLIB_INCLUDE PROTOZERO_INCLUDE)
+  if(NOT ${found})
+    message(FATAL_ERROR
+      "A library that featurewell needs is missing (${found}). On Debian or Ubuntu:\n"
+      "  sudo apt-get install libabsl-dev libasio-dev libhnswlib-dev liblmdb-dev libmurmurhash-dev "
+      "libpg-query-dev libpq-dev libprotobuf-c-dev libprotozero-dev libsqlite3-dev libssl-dev "
+      "libyaml-cpp-dev nlohmann-json3-dev")
+  endif()
+endforeach()
 
 add_library(pg_query SHARED IMPORTED)
 set_target_properties(pg_query PROPERTIES

@@ -17,6 +17,21 @@ struct ExportedColumn {
   std::shared_ptr<arrow::ChunkedArray> values;
 };
 
+struct ExportedBatch {
+  std::shared_ptr<arrow::RecordBatch> values;
+};
+
+/// A capsule that owns an empty struct of the Arrow C interface, and where that struct is.
+template <typename Exported>
+std::pair<nb::capsule, Exported*> MakeCapsule(const char* name) {
+  auto* exported = new Exported{};
+  const auto destroy = [](void* pointer) noexcept {
+    const std::unique_ptr<Exported> owned(static_cast<Exported*>(pointer));
+    if (owned->release != nullptr) owned->release(owned.get());
+  };
+  return {nb::capsule(exported, name, destroy), exported};
+}
+
 const char* ClassOf(ErrorKind kind) {
   switch (kind) {
     case ErrorKind::kArgument:
@@ -61,6 +76,18 @@ const char* ClassOf(ErrorKind kind) {
       return "FeatureServiceNotFoundException";
     case ErrorKind::kDatasetNotFound:
       return "SavedDatasetNotFound";
+    case ErrorKind::kPushSourceNotFound:
+      return "PushSourceNotFoundException";
+    case ErrorKind::kStore:
+      return "OnlineStoreError";
+    case ErrorKind::kNotPublished:
+      return "NotPublishedError";
+    case ErrorKind::kPublishStopped:
+      return "PublishStoppedError";
+    case ErrorKind::kEntityKeysMissing:
+      return "EntityKeysMissingError";
+    case ErrorKind::kRequestFieldsMissing:
+      return "RequestDataNotFoundInEntityRowsException";
   }
   return "FeaturewellError";
 }
@@ -125,30 +152,46 @@ std::shared_ptr<arrow::Table> ImportTable(nb::handle stream) {
   return Check(Check(arrow::ImportRecordBatchReader(exported))->ToTable());
 }
 
+ArrayPtr ImportArray(nb::handle array) {
+  const nb::object capsules = array.attr("__arrow_c_array__")();
+  auto* schema = static_cast<ArrowSchema*>(nb::cast<nb::capsule>(capsules[0]).data("arrow_schema"));
+  auto* values = static_cast<ArrowArray*>(nb::cast<nb::capsule>(capsules[1]).data("arrow_array"));
+  return Check(arrow::ImportArray(values, schema));
+}
+
+nb::object ExportColumn(const ColumnPtr& column) {
+  return nb::module_::import_("pyarrow").attr("chunked_array")(ExportedColumn{column});
+}
+
+nb::object ExportBatch(const std::shared_ptr<arrow::RecordBatch>& batch) {
+  return nb::module_::import_("pyarrow").attr("record_batch")(ExportedBatch{batch});
+}
+
 nb::object ExportTable(const std::shared_ptr<arrow::Table>& table) {
   // Column by column: as record batches, every column would be cut wherever any other is.
-  const nb::module_ pyarrow = nb::module_::import_("pyarrow");
-  const nb::object chunked_array = pyarrow.attr("chunked_array");
   nb::list columns;
   nb::list names;
   for (int c = 0; c < table->num_columns(); ++c) {
-    columns.append(chunked_array(ExportedColumn{table->column(c)}));
+    columns.append(ExportColumn(table->column(c)));
     names.append(table->field(c)->name());
   }
-  return pyarrow.attr("Table").attr("from_arrays")(columns, names);
+  return nb::module_::import_("pyarrow").attr("Table").attr("from_arrays")(columns, names);
 }
 
 void BindInterop(nb::module_& module) {
   nb::class_<ExportedColumn>(module, "_ExportedColumn")
       .def("__arrow_c_stream__", [](const ExportedColumn& self,
                                     const nb::args& /*requested_type*/) {
-        auto* stream = new ArrowArrayStream{};
-        nb::capsule capsule(stream, kStreamCapsule, [](void* pointer) noexcept {
-          const std::unique_ptr<ArrowArrayStream> owned(static_cast<ArrowArrayStream*>(pointer));
-          if (owned->release != nullptr) owned->release(owned.get());
-        });
+        auto [capsule, stream] = MakeCapsule<ArrowArrayStream>(kStreamCapsule);
         Check(arrow::ExportChunkedArray(self.values, stream));
         return capsule;
+      });
+  nb::class_<ExportedBatch>(module, "_ExportedBatch")
+      .def("__arrow_c_array__", [](const ExportedBatch& self, const nb::args& /*requested_type*/) {
+        auto [schema_capsule, schema] = MakeCapsule<ArrowSchema>("arrow_schema");
+        auto [array_capsule, array] = MakeCapsule<ArrowArray>("arrow_array");
+        Check(arrow::ExportRecordBatch(*self.values, array, schema));
+        return nb::make_tuple(schema_capsule, array_capsule);
       });
 }
 

@@ -46,7 +46,14 @@ std::shared_ptr<arrow::Table> ImportTable(nb::handle stream);
 /// As a `pyarrow.Table`, without copying.
 nb::object ExportTable(const std::shared_ptr<arrow::Table>& table);
 
-/// Registers what `ExportTable` needs.
+/// From an object that has `__arrow_c_array__`.
+ArrayPtr ImportArray(nb::handle array);
+
+/// As a `pyarrow.ChunkedArray` and a `pyarrow.RecordBatch`, without copying.
+nb::object ExportColumn(const ColumnPtr& column);
+nb::object ExportBatch(const std::shared_ptr<arrow::RecordBatch>& batch);
+
+/// Registers what exporting needs.
 void BindInterop(nb::module_& module);
 
 }  // namespace featurewell::python

@@ -3,6 +3,17 @@
 #include "runtime/limits.h"
 
 namespace featurewell::python {
+namespace {
+
+TimeRange ReadRange(const Json& json) {
+  return {ReadInstant(json.at("start_us")).value_or(-kForever), ReadInstant(json.at("end_us")).value_or(kForever)};
+}
+
+}  // namespace
+
+std::optional<Nanos> ReadInstant(const Json& json) {
+  return json.is_null() ? std::nullopt : std::optional(ToNanos(json, TimeUnit::MICRO));
+}
 
 Result<ApplyRequest> ReadApplyRequest(const Json& json) {
   ApplyRequest request{.deletions = json.at("deletions"),
@@ -13,26 +24,29 @@ Result<ApplyRequest> ReadApplyRequest(const Json& json) {
   return request;
 }
 
+Result<FeatureRequest> ReadFeatureRequest(const Json& json) {
+  FeatureRequest request{.defaults = json.value("defaults", StringMap()),
+                         .full_feature_names = json.value("full_feature_names", false),
+                         .include_event_timestamps = json.value("include_event_timestamps", false)};
+  for (const Json& feature : json.at("features")) {
+    ARROW_ASSIGN_OR_RAISE(request.projections.emplace_back(),
+                          feature.is_string() ? ParseReference(feature.get<std::string>())
+                                              : FromJson<Projection>(feature));
+  }
+  return request;
+}
+
 Result<TrainingRequest> ReadTrainingRequest(const Json& json) {
   TrainingRequest request{
-      .features = {.defaults = json.at("defaults"),
-                   .full_feature_names = json.at("full_feature_names"),
-                   .include_event_timestamps = json.at("include_event_timestamps")},
       .options = {.timestamp_field = json.at("timestamp_field"),
                   .timestamp_format = json.at("timestamp_format"),
                   .strict_pit = json.at("strict_pit"),
                   .filter_by_created_timestamp = json.at("filter_by_created_timestamp")}};
-  for (const Json& feature : json.at("features")) {
-    ARROW_ASSIGN_OR_RAISE(request.features.projections.emplace_back(),
-                          feature.is_string() ? ParseReference(feature.get<std::string>())
-                                              : FromJson<Projection>(feature));
-  }
+  ARROW_ASSIGN_OR_RAISE(request.features, ReadFeatureRequest(json));
   if (json.contains("labels")) {
     ARROW_ASSIGN_OR_RAISE(request.labels, FromJson<Source>(json.at("labels")));
   } else {
-    const Json& start = json.at("start_us");
-    request.range = {start.is_null() ? -kForever : ToNanos(start, TimeUnit::MICRO),
-                     ToNanos(json.at("end_us"), TimeUnit::MICRO)};
+    request.range = ReadRange(json);
   }
   return request;
 }
@@ -60,6 +74,36 @@ Destination ReadDestination(const Json& json) {
           .partition = json.at("partition"),
           .format = json.at("format"),
           .overwrite = json.at("overwrite")};
+}
+
+Result<Subject> ReadSubject(const Json& json) {
+  ARROW_ASSIGN_OR_RAISE(FeatureRequest request, ReadFeatureRequest(json));
+  return Subject{json.at("name"), std::move(request.projections)};
+}
+
+PublishRequest ReadPublishRequest(const Json& json) {
+  using enum PublishRequest::Mode;
+  const std::string mode = json.at("mode");
+  return {.mode = mode == "publish" ? kPublish : mode == "materialize" ? kMaterialize : kIncremental,
+          .as_of = ReadInstant(json.at("as_of_us")),
+          .times = ReadRange(json),
+          .partition = json.at("partition"),
+          .force = json.at("force"),
+          .restamps = json.at("restamps")};
+}
+
+Json Describe(const std::vector<VersionInfo>& versions) {
+  Json all = Json::array();
+  for (const VersionInfo& version : versions) {
+    all.push_back({{"view", version.view},
+                   {"number", version.number},
+                   {"rows", version.rows},
+                   {"bytes", version.bytes},
+                   {"as_of_us", version.as_of_us},
+                   {"published_us", version.published_us},
+                   {"active", version.is_active}});
+  }
+  return all;
 }
 
 Json Describe(const Revision& revision) {

@@ -11,6 +11,7 @@
 #include "messages.h"
 #include "offline/explain.h"
 #include "offline/training_run.h"
+#include "online.h"
 
 namespace featurewell::python {
 namespace {
@@ -20,18 +21,6 @@ using Text = const std::string&;
 struct Job {
   JobPtr job;
 };
-
-/// Runs `work(request, objects, execution)` for one call from Python, which is a `_engine.Call`.
-template <typename Work>
-auto Serve(const nb::object& call, const Work& work) {
-  const Json json = Json::parse(nb::cast<std::string>(call.attr("request")));
-  CallerObjects objects{.transformer = TransformWith(call.attr("transform"))};
-  for (const auto [name, table] : nb::cast<nb::dict>(call.attr("tables"))) {
-    objects.tables[nb::cast<std::string>(name)] = ImportTable(table);
-  }
-  Execution execution(Check(ReadResources(json)), Observe(call.attr("on_progress")));
-  return RunEngine([&] { return work(json, objects, execution); });
-}
 
 using Objects = const CallerObjects&;
 
@@ -129,7 +118,9 @@ void BindStore(nb::module_& module) {
   module.def("read_settings",
              [](Text file) { return Dump(RunEngine([&] { return ReadSettings(file); })); });
 
-  nb::class_<FeatureStore>(module, "Store")
+  nb::class_<FeatureStore> store_class(module, "Store");
+  BindOnline(module, store_class);
+  store_class
       .def("__init__",
            [](FeatureStore* self, Text settings, Text origin, Text repo_folder) {
              new (self) FeatureStore(

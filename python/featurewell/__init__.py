@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from . import errors, types
 from .aggregation import Aggregation
 from .batch_feature_view import BatchFeatureView
-from .data_source import PushSource, RequestSource, TableSource
+from .data_source import PushMode, PushSource, RequestSource, TableSource
 from .entity import Entity
 from .expression_view import ExpressionView
 from .feature_service import FeatureService
@@ -36,6 +36,7 @@ __all__ = [
     "FileSource",
     "OnDemandFeatureView",
     "Project",
+    "PushMode",
     "PushSource",
     "RepoConfig",
     "RequestSource",
@@ -44,6 +45,7 @@ __all__ = [
     "TableSource",
     "ValueType",
     "errors",
+    "cmake_dir",
     "join",
     "types",
 ]
@@ -54,6 +56,13 @@ _ENGINE_MODULES = {
     "RetrievalJob": "retrieval_job",
     "join": "training",
 }
+
+
+def cmake_dir() -> str:
+    """Where CMake finds the C++ SDK: give it as `featurewell_DIR`."""
+    from pathlib import Path
+
+    return str(Path(import_module("._engine", __name__).core.__file__).parent / "cmake")
 
 
 def __getattr__(name: str) -> object:

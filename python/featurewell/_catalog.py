@@ -1,4 +1,4 @@
-"""The half of `FeatureStore` that reads the registry.
+"""The part of `FeatureStore` that reads the registry.
 
 The cache arguments are Feast's. They change nothing here, because every read is fresh.
 """
@@ -37,7 +37,7 @@ class Catalog:
         return self._core.project
 
     def refresh_registry(self) -> None:
-        """Has nothing to do: no read of the registry is cached."""
+        """Has nothing to do: definitions are never cached for longer than a second."""
 
     def revisions(self) -> list[Revision]:
         """Every change to the project's definitions, with who made it and when, oldest first."""

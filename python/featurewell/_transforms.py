@@ -56,12 +56,7 @@ def _as_frame(rows: pa.Table) -> Any:
 
 def _on_demand(function: Transformation, rows: pa.Table, features: list[JsonObject]) -> pa.Table:
     if function.mode == "pandas":
-        result = function(_as_frame(rows))
-        if _frames.is_pandas(result) and not result.index.is_monotonic_increasing:
-            # Sorting or grouping moves rows, but they keep their numbers.
-            in_order = result.sort_index()
-            if result.index.name is None and list(in_order.index) == list(range(rows.num_rows)):
-                result = in_order
+        result = _in_given_order(function(_as_frame(rows)), rows.num_rows)
     elif function.singleton:
         results = [function(row) for row in rows.to_pylist(maps_as_pydicts="lossy")]
         names = dict.fromkeys(name for row in results for name in _columns_of(row))
@@ -75,6 +70,17 @@ def _on_demand(function: Transformation, rows: pa.Table, features: list[JsonObje
             f"it gave no column {missing[0]!r}, which the schema declares. It gave {given}."
         )
     return pa.table({name: _as_array(result[name], dtype) for name, dtype in wanted.items()})
+
+
+def _in_given_order(result: Any, count: int) -> Any:
+    """Sorting or grouping moves the rows of a frame or a series, but they keep their numbers."""
+    if isinstance(result, Mapping):
+        return {name: _in_given_order(column, count) for name, column in result.items()}
+    if not hasattr(result, "sort_index") or result.index.is_monotonic_increasing:
+        return result
+    in_order = result.sort_index()
+    has_numbers = result.index.name is None and list(in_order.index) == list(range(count))
+    return in_order if has_numbers else result
 
 
 def _columns_of(result: Any) -> list[str]:

@@ -1,7 +1,9 @@
 """Where feature history comes from."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from datetime import timedelta
+from enum import Enum
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from ._definition import Definition, JsonObject, list_of, microseconds, pick
@@ -22,6 +24,15 @@ _PLAIN_OPTIONS = (
     "snapshot",
     "static",
 )
+_USUAL_LATENESS = timedelta(hours=1)
+
+
+class PushMode(Enum):
+    """Where `FeatureStore.push` puts rows."""
+
+    ONLINE = 1
+    OFFLINE = 2
+    ONLINE_AND_OFFLINE = 3
 
 
 class SourceOptions(TypedDict, total=False):
@@ -36,6 +47,7 @@ class SourceOptions(TypedDict, total=False):
     event_id_column: str | None
     where: str | None
     delay: timedelta | None
+    allowed_lateness: timedelta | None
     snapshot: bool
     static: bool
     field_mapping: Mapping[str, str] | None
@@ -58,6 +70,8 @@ class DataSource(Definition):
         event_id_column: Aggregations count events of equal key, id and time once.
         where: An SQL condition. Only the rows for which it is true count.
         delay: How long after its time each row arrives.
+        allowed_lateness: How long before the newest published event a pushed one, with an id that
+            the batch lacks, still counts. By default, an hour.
         snapshot: Each distinct time is a full copy, so a key that left the newest one is null.
         static: The rows hold at every time, even though there is a timestamp column.
         field_mapping: New names for the stored columns.
@@ -77,6 +91,7 @@ class DataSource(Definition):
         event_id_column: str | None = None,
         where: str | None = None,
         delay: timedelta | None = None,
+        allowed_lateness: timedelta | None = None,
         snapshot: bool = False,
         static: bool = False,
         field_mapping: Mapping[str, str] | None = None,
@@ -92,6 +107,7 @@ class DataSource(Definition):
         self.event_id_column = event_id_column or ""
         self.where = where or ""
         self.delay = delay
+        self.allowed_lateness = _USUAL_LATENESS if allowed_lateness is None else allowed_lateness
         self.snapshot = snapshot
         self.static = static
         self.field_mapping = dict(field_mapping or {})
@@ -102,7 +118,9 @@ class DataSource(Definition):
 
     def _to_json(self) -> JsonObject:
         options = {key: getattr(self, key) for key in _PLAIN_OPTIONS}
-        return super()._to_json() | options | {"delay_us": microseconds(self.delay, "delay")}
+        options["delay_us"] = microseconds(self.delay, "delay")
+        options["allowed_lateness_us"] = microseconds(self.allowed_lateness, "allowed_lateness")
+        return super()._to_json() | options
 
     @staticmethod
     def _from_json(json: JsonObject) -> "DataSource":
@@ -118,6 +136,8 @@ class DataSource(Definition):
             )
         options = pick(json, *_PLAIN_OPTIONS)
         options["delay"] = timedelta(microseconds=json.get("delay_us", 0))
+        if "allowed_lateness_us" in json:
+            options["allowed_lateness"] = timedelta(microseconds=json["allowed_lateness_us"])
         if "table" in json:
             return TableSource(_StoredCopy(json["table"]), **options)
         return FileSource(path=json["path"], file_format=json.get("file_format"), **options)
@@ -150,13 +170,18 @@ class TableSource(DataSource):
 
 
 class PushSource(DataSource):
-    """A source of live events. Training sets read `batch_source`, which holds their history."""
+    """A source of rows that `FeatureStore.push` brings. `batch_source` holds their history.
+
+    Args:
+        allowed_lateness: In place of that of `batch_source`.
+    """
 
     def __init__(
         self,
         *,
         name: str,
         batch_source: DataSource | None = None,
+        allowed_lateness: timedelta | None = None,
         description: str = "",
         tags: Mapping[str, str] | None = None,
         owner: str = "",
@@ -168,6 +193,9 @@ class PushSource(DataSource):
             raise DefinitionError(
                 f"The push source {name!r} has no history. Give it batch_source=FileSource(...)."
             )
+        if allowed_lateness is not None:
+            batch_source = copy(batch_source)
+            batch_source.allowed_lateness = allowed_lateness
         self.batch_source = batch_source
         # One that only a stored view names lacks its description, and is not applied with it.
         self._is_reference = False

@@ -44,6 +44,16 @@ class RequestDataNotFoundInEntityDfException(SchemaError):
     """The labels lack a column that a request source declares."""
 
 
+class EntityKeysMissingError(SchemaError, KeyError):
+    """An online request lacks a join key."""
+
+    __str__ = Exception.__str__
+
+
+class RequestDataNotFoundInEntityRowsException(SchemaError):
+    """An online request lacks a field that a request source declares."""
+
+
 class EntityTimestampInferenceException(SchemaError):
     """It is not clear which column holds the labels' times."""
 
@@ -68,6 +78,18 @@ class SavedDatasetLocationAlreadyExists(OutputError, FileExistsError):
     """The output exists, and overwriting it was not asked for."""
 
 
+class OnlineStoreError(FeaturewellError):
+    """An online store is down, full or unfit, or has lost data."""
+
+
+class NotPublishedError(FeaturewellError):
+    """A window view has never been published, so its counts would be too low."""
+
+
+class PublishStoppedError(FeaturewellError):
+    """A publish would have lost events. Nothing has changed."""
+
+
 class FeastObjectNotFoundException(FeaturewellError, LookupError):
     """The registry has nothing of that kind and name."""
 
@@ -82,6 +104,10 @@ class EntityNotFoundException(FeastObjectNotFoundException):
 
 class DataSourceObjectNotFoundException(FeastObjectNotFoundException):
     """No data source has that name."""
+
+
+class PushSourceNotFoundException(FeastObjectNotFoundException):
+    """No push source has that name."""
 
 
 class FeatureViewNotFoundException(FeastObjectNotFoundException):

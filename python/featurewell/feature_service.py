@@ -35,6 +35,15 @@ class FeatureService(Definition):
             list_of(features, kinds, f"features of the service {name!r}")
         )
         self.defaults = dict(defaults or {})
+        self._identified: tuple[list[FeatureViewProjection], dict[str, Any], str] = ([], {}, "")
+
+    def _identity(self) -> str:
+        """Stands for its features and defaults. It is asked for on every online read."""
+        projections, defaults, identity = self._identified
+        if not identity or (projections, defaults) != (self.feature_view_projections, self.defaults):
+            identity = json.dumps(self._to_json())
+            self._identified = (list(self.feature_view_projections), dict(self.defaults), identity)
+        return identity
 
     def _defaults_json(self) -> dict[str, str]:
         return {key: _encode(value, key) for key, value in self.defaults.items()}

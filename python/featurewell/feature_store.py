@@ -9,10 +9,11 @@ from typing import Any, Unpack
 
 import pyarrow as pa
 
-from ._catalog import Catalog
 from ._definition import JsonObject, list_of, microseconds
 from ._engine import call, core, encode
+from ._reading import Reading
 from ._transforms import Transforms
+from ._writing import Writing
 from .backfill import Backfill
 from .base_feature_view import BaseFeatureView
 from .data_source import DataSource
@@ -39,8 +40,8 @@ Declared = Project | Entity | DataSource | BaseFeatureView | FeatureService
 DECLARED_TYPES = (Project, Entity, DataSource, BaseFeatureView, FeatureService)
 
 
-class FeatureStore(Catalog):
-    """One project's features. Safe to share between threads; it caches nothing.
+class FeatureStore(Reading, Writing):
+    """One project's features. Safe to share between threads, and to use after a fork.
 
     Args:
         repo_path: The folder of `feature_store.yaml`, and where relative paths start.
@@ -98,7 +99,10 @@ class FeatureStore(Catalog):
         self._apply([], [(FeatureService._KIND, name)])
 
     def teardown(self) -> Revision:
-        """Delete the project's definitions and copied tables. Revisions and your files stay."""
+        """Delete the project's definitions, copied tables, pushed rows and online data.
+
+        Its revisions and runs stay, and so do your files.
+        """
         return Revision._from_json(json.loads(self._core.teardown()))
 
     def get_historical_features(

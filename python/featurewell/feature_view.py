@@ -26,6 +26,7 @@ class ViewOptions(TypedDict, total=False):
     on: Sequence[str] | None
     online: bool
     offline: bool
+    online_store: str | Sequence[str] | None
     description: str
     tags: Mapping[str, str] | None
     owner: str
@@ -46,6 +47,8 @@ class FeatureView(BaseFeatureView):
         match: "asof" sees rows up to the label's time, "before" excludes that time, and "exact"
             takes only that time.
         on: More columns that must be equal in the label and the row, such as a request id.
+        online_store: Names from `online_stores` in the configuration, instead of the default store.
+            Each gets every write, and the first is read.
     """
 
     _VIEW_KIND = "plain"
@@ -64,6 +67,7 @@ class FeatureView(BaseFeatureView):
         on: Sequence[str] | None = None,
         online: bool = True,
         offline: bool = False,
+        online_store: str | Sequence[str] | None = None,
         description: str = "",
         tags: Mapping[str, str] | None = None,
         owner: str = "",
@@ -84,6 +88,8 @@ class FeatureView(BaseFeatureView):
         self.on = list_of(on, str, f"on of the view {name!r}")
         self.online = online
         self.offline = offline
+        stores = [online_store] if isinstance(online_store, str) else online_store
+        self.online_store = list_of(stores, str, f"online_store of the view {name!r}")
 
     @property
     def derived(self) -> dict[str, str]:
@@ -120,6 +126,7 @@ class FeatureView(BaseFeatureView):
             "on": self.on,
             "online": self.online,
             "offline": self.offline,
+            "online_stores": self.online_store,
         }
 
     @classmethod
@@ -131,6 +138,7 @@ class FeatureView(BaseFeatureView):
         return pick(json, "match", "on", "offline") | {
             "source": source,
             "online": json.get("online", True),
+            "online_store": json.get("online_stores"),
             "ttl": timedelta(microseconds=json.get("ttl_us", 0)),
             "aggregations": [Aggregation._from_json(item) for item in json.get("aggregations", [])],
         }

@@ -6,6 +6,8 @@ from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+import pyarrow as pa
+
 from . import _frames
 from ._definition import JsonObject
 from ._engine import Call, call, core
@@ -123,13 +125,11 @@ def make_job(
     base_folder: Path,
 ) -> RetrievalJob:
     """`views` are those that the request brings itself, for want of a registry."""
-    request = _options_json(options)
+    request = _options_json(options) | features_json(features)
     request["definitions"] = {"feature_views": [view._to_json() for view in views]}
-    request["defaults"] = features._defaults_json() if isinstance(features, FeatureService) else {}
     tables = {name: table for view in views for name, table in view._tables().items()}
     request["full_feature_names"] = bool(full_feature_names)
     request["filter_by_created_timestamp"] = bool(filter_by_created_timestamp)
-    request["features"] = [f if isinstance(f, str) else f._to_json() for f in as_features(features)]
     start, end = dates
     if (labels is None) == (start is None and end is None):
         raise ArgumentError("Give either the labels, or start_date and end_date.")
@@ -137,15 +137,26 @@ def make_job(
     if labels is None:
         request["start_us"] = None if start is None else epoch_microseconds(start)
         request["end_us"] = epoch_microseconds(datetime.now(UTC) if end is None else end)
-    elif isinstance(labels, str | os.PathLike):
-        path = os.fspath(labels)
-        request["labels"] = {
-            "path": path if "://" in path else str(Path(path).expanduser().absolute())
-        }
     else:
-        request["labels"] = {"name": "the labels", "table": "labels"}
-        tables = tables | {"labels": _frames.to_table(labels, "The labels")}
+        request["labels"], own_tables = labels_json(labels)
+        tables = tables | own_tables
     return RetrievalJob(call(plan, request, tables, Transforms(views)), pandas_labels, base_folder)
+
+
+def features_json(features: Features | None) -> JsonObject:
+    return {
+        "features": [f if isinstance(f, str) else f._to_json() for f in as_features(features)],
+        "defaults": features._defaults_json() if isinstance(features, FeatureService) else {},
+    }
+
+
+def labels_json(labels: Any) -> tuple[JsonObject, dict[str, pa.Table]]:
+    """A path or a table as a source, and the table that this refers to."""
+    if isinstance(labels, str | os.PathLike):
+        path = os.fspath(labels)
+        return {"path": path if "://" in path else str(Path(path).expanduser().absolute())}, {}
+    table = _frames.to_table(labels, "The labels")
+    return {"name": "the labels", "table": "labels"}, {"labels": table}
 
 
 def _options_json(options: TrainingOptions) -> JsonObject:

@@ -16,25 +16,24 @@
 #include <absl/container/btree_set.h>
 #include <absl/container/flat_hash_map.h>
 
-#define XXH_INLINE_ALL
-#include <arrow/vendored/xxhash.h>
-
 #include "aggregate/result_writer.h"
 #include "aggregate/state_codec.h"
 #include "model/float_order.h"
+#include "runtime/hash.h"
 
 // The states that hold a collection, which is too costly to merge for each label. Besides what
 // small_states.h describes, each can exactly `Remove` an event that was added to it. In place of
-// `Fields` it has `Save` and `Load`; some save only what can still matter if nothing is removed.
+// `Fields` and `Merge` it has `Save`, and `Load`, which adds to what is there. Some save only what
+// can still matter if nothing is removed.
 
 namespace featurewell::states {
 
 /// Stored sketches depend on these, so they may never change.
 struct StableHash {
-  uint64_t operator()(std::string_view bytes) const {
-    return XXH3_64bits(bytes.data(), bytes.size());
+  uint64_t operator()(std::string_view bytes) const { return HashBytes(bytes); }
+  uint64_t operator()(int64_t word) const {
+    return HashBytes({reinterpret_cast<const char*>(&word), sizeof(word)});
   }
-  uint64_t operator()(int64_t word) const { return XXH3_64bits(&word, sizeof(word)); }
 };
 
 /// For a state that is a count for each key, and changes only through `Change(key, by)`.
@@ -44,15 +43,12 @@ struct Counting {
 
   void Add(const Event<Value>& event) { self().Change(self().KeyOf(event.value), 1); }
   void Remove(const Event<Value>& event) { self().Change(self().KeyOf(event.value), -1); }
-  void Merge(const State& other) {
-    other.ForEach([&](const Key& key, int64_t count) { self().Change(key, count); });
-  }
   void Save(StateEncoder& io) { self().ForEach(std::ref(io)); }
   void Load(StateDecoder& io) {
     while (!io.is_done()) {
       const auto key = io.Read<Key>();
       const auto count = io.Read<int64_t>();
-      StateDecoder::Require(count > 0 && self().IsKey(key));
+      ByteReader::Require(count > 0 && self().IsKey(key));
       self().Change(key, count);
     }
   }
@@ -329,9 +325,6 @@ class EndmostK {
     // Usually it is the oldest, which takes no search.
     const bool is_oldest = values_.begin()->first == event.order;
     values_.erase(is_oldest ? values_.begin() : values_.find(event.order));
-  }
-  void Merge(const EndmostK& other) {
-    other.ForEach([&](const EventOrder& order, const V& value) { Add({value, order}); });
   }
   void Finish(ResultWriter& out) const {
     ForEach([&](const EventOrder& /*order*/, const V& value) { out.Element(value); });

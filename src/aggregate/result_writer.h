@@ -16,6 +16,12 @@ class ResultWriter {
  public:
   ResultWriter(size_t rows, bool is_list);
 
+  /// Makes room for more rows that are one value.
+  void AddRows(size_t count) {
+    is_valid_.resize(is_valid_.size() + count);
+    words_.resize(is_valid_.size());
+  }
+
   /// A row that is one value, or null unless `is_valid`.
   void Scalar(int64_t word, bool is_valid = true) {
     words_[row_] = word;

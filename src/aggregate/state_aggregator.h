@@ -24,75 +24,57 @@ struct Wiring {
 
   /// `events` as the state reads them. They may then point into `scratch`.
   Events Read(Events events, std::vector<int64_t>& scratch) const;
+  int64_t Read(int64_t word) const {
+    if (reading == Reading::kAsItIs) return word;
+    return reading == Reading::kFloatAsRank ? RankOf(std::bit_cast<double>(word))
+                                            : std::bit_cast<int64_t>(static_cast<double>(word));
+  }
   Result<ArrayPtr> Finish(ResultWriter&& out) const;
 };
 
-/// What all accumulators do alike.
-class AccumulatorBase : public Accumulator {
- public:
-  static constexpr uint8_t kFormatVersion = 1;
-
-  explicit AccumulatorBase(const Wiring& wiring) : wiring_(&wiring) {}
-
-  Status Add(const ArrayPtr& values, std::span<const EventOrder> orders) final;
-  Status Load(std::string saved);
-
- protected:
-  virtual void AddEvent(const Events& events, size_t position, EventOrder order) = 0;
-  virtual void LoadState(StateDecoder& io) = 0;
-
-  const Wiring& wiring() const { return *wiring_; }
-  void ShareMemoryOf(const AccumulatorBase& other) {
-    memory_.insert(memory_.end(), other.memory_.begin(), other.memory_.end());
-  }
-
- private:
-  const Wiring* wiring_;
-  arrow::BufferVector memory_;  ///< What the state's values point into.
-};
-
 template <typename State>
-class StateAccumulator final : public AccumulatorBase {
+class StateAccumulator final : public Accumulator {
  public:
-  StateAccumulator(const Wiring& wiring, State empty)
-      : AccumulatorBase(wiring), state_(std::move(empty)) {}
+  StateAccumulator(const Wiring& wiring, const State& empty)
+      : wiring_(&wiring), empty_(&empty), state_(empty) {}
 
-  void Merge(const Accumulator& other) override {
-    ShareMemoryOf(static_cast<const StateAccumulator&>(other));
-    state_.Merge(static_cast<const StateAccumulator&>(other).state_);
+  void Add(Cell value, EventOrder order) override {
+    const int64_t word = wiring_->Read(value.word);
+    const Events one{.words = {&word, 1}, .bytes = {&value.bytes, 1}};
+    state_.Add({one.ValueAt<typename State::Value>(0), order});
   }
 
-  Result<ArrayPtr> Finish(Nanos now) override {
-    ResultWriter out(1, wiring().is_list);
-    FinishState(state_, [now] { return now; }, out);
-    return wiring().Finish(std::move(out));
+  void Merge(std::string_view saved) override {
+    StateDecoder io(saved);
+    if constexpr (requires { state_.Fields(io); }) {
+      State other = *empty_;
+      other.Fields(io);
+      state_.Merge(other);
+    } else {
+      state_.Load(io);
+    }
+    ByteReader::Require(io.is_done());
   }
 
   std::string Save() override {
     StateEncoder io;
-    io(kFormatVersion);
     if constexpr (requires { state_.Fields(io); }) {
       state_.Fields(io);
     } else {
       state_.Save(io);
     }
+    state_ = *empty_;
     return std::move(io).Finish();
   }
 
- protected:
-  void AddEvent(const Events& events, size_t position, EventOrder order) override {
-    state_.Add({events.ValueAt<typename State::Value>(position), order});
-  }
-
-  void LoadState(StateDecoder& io) override {
-    if constexpr (requires { state_.Fields(io); }) {
-      state_.Fields(io);
-    } else {
-      state_.Load(io);
-    }
+  void Finish(Nanos now, ResultWriter& out) override {
+    FinishState(state_, [now] { return now; }, out);
+    state_ = *empty_;
   }
 
  private:
+  const Wiring* wiring_;
+  const State* empty_;
   State state_;
 };
 
@@ -109,7 +91,7 @@ class StateAggregator final : public Aggregator {
 
   Result<ArrayPtr> Slide(const Events& events, const Frames& frames) const override {
     std::vector<int64_t> scratch;
-    ResultWriter out(frames.size(), wiring_.is_list);
+    ResultWriter out = Results(frames.size());
     Slider<State>(empty_, wiring_.Read(events, scratch), frames, out).Run();
     return wiring_.Finish(std::move(out));
   }
@@ -118,10 +100,9 @@ class StateAggregator final : public Aggregator {
     return std::make_unique<StateAccumulator<State>>(wiring_, empty_);
   }
 
-  Result<std::unique_ptr<Accumulator>> Load(std::string saved) const override {
-    auto state = std::make_unique<StateAccumulator<State>>(wiring_, empty_);
-    ARROW_RETURN_NOT_OK(state->Load(std::move(saved)));
-    return state;
+  ResultWriter Results(size_t rows) const override { return {rows, wiring_.is_list}; }
+  Result<ArrayPtr> Finish(ResultWriter&& results) const override {
+    return wiring_.Finish(std::move(results));
   }
 
  private:

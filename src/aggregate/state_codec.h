@@ -1,21 +1,18 @@
 #pragma once
 
-#include <bit>
 #include <cstdint>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <vector>
 
 #include "aggregate/events.h"
+#include "runtime/bytes.h"
 
-// A state is stored as its fields in turn: numbers as they lie in memory, and bytes and vectors
-// after their length.
+// A state is stored as its fields in turn: integers as varints, other numbers as they lie in
+// memory, and bytes and vectors after their length.
 
 namespace featurewell {
-
-static_assert(std::endian::native == std::endian::little);
 
 template <typename T>
 concept StoredAsItLies =
@@ -31,16 +28,12 @@ class StateEncoder {
   std::string Finish() && { return std::move(bytes_); }
 
  private:
-  void Put(const StoredAsItLies auto& field) {
-    bytes_.append(reinterpret_cast<const char*>(&field), sizeof(field));
-  }
-  void Put(std::string_view field) {
-    Put(uint64_t{field.size()});
-    bytes_.append(field);
-  }
+  void Put(const StoredAsItLies auto& field) { AppendFixed(bytes_, field); }
+  void Put(int64_t field) { AppendVarint(bytes_, ZigZag(field)); }
+  void Put(std::string_view field) { AppendSized(bytes_, field); }
   template <typename T>
   void Put(const std::vector<T>& field) {
-    Put(uint64_t{field.size()});
+    AppendVarint(bytes_, field.size());
     for (const T& element : field) Put(element);
   }
 
@@ -50,7 +43,7 @@ class StateEncoder {
 /// Throws std::invalid_argument for bytes that end too soon. What it gives may point into them.
 class StateDecoder {
  public:
-  explicit StateDecoder(std::string_view bytes) : rest_(bytes) {}
+  explicit StateDecoder(std::string_view bytes) : bytes_(bytes) {}
 
   template <typename... Fields>
   void operator()(Fields&... fields) {
@@ -64,31 +57,22 @@ class StateDecoder {
     return field;
   }
 
-  bool is_done() const { return rest_.empty(); }
-
-  static void Require(bool holds) {
-    if (!holds) throw std::invalid_argument("the stored state of an aggregation is damaged");
-  }
+  bool is_done() const { return bytes_.is_done(); }
 
  private:
-  std::string_view Take(uint64_t size) {
-    Require(size <= rest_.size());
-    const std::string_view taken = rest_.substr(0, size);
-    rest_.remove_prefix(size);
-    return taken;
+  template <StoredAsItLies T>
+  void Get(T& field) {
+    field = bytes_.Fixed<T>();
   }
-
-  void Get(StoredAsItLies auto& field) {
-    Take(sizeof(field)).copy(reinterpret_cast<char*>(&field), sizeof(field));
-  }
-  void Get(std::string_view& field) { field = Take(Read<uint64_t>()); }
+  void Get(int64_t& field) { field = UnZigZag(bytes_.Varint()); }
+  void Get(std::string_view& field) { field = bytes_.Sized(); }
   template <typename T>
   void Get(std::vector<T>& field) {
     field.clear();
-    for (auto left = Read<uint64_t>(); left > 0; --left) field.push_back(Read<T>());
+    for (uint64_t left = bytes_.Varint(); left > 0; --left) field.push_back(Read<T>());
   }
 
-  std::string_view rest_;
+  ByteReader bytes_;
 };
 
 }  // namespace featurewell

@@ -1,26 +1,24 @@
 #include "api/config.h"
 
-#include <algorithm>
 #include <cstdlib>
-#include <map>
 #include <regex>
 #include <string_view>
-#include <vector>
 
 #include <yaml-cpp/yaml.h>
+
+#include "api/settings.h"
+#include "api/store_settings.h"
 
 namespace featurewell {
 namespace {
 
-using Names = std::vector<std::string>;
-/// For each type of store, the keys that it takes besides `type`.
-using StoreKeys = std::map<std::string, Names>;
+using namespace settings;
 
 // clang-format off
 const Names kTopKeys{
     "project", "project_description", "provider", "registry", "offline_store", "online_store",
-    "entity_key_serialization_version", "auth", "batch_engine", "feature_server", "flags",
-    "materialization", "coerce_tz_aware", "openlineage", "mlflow"};
+    "online_stores", "entity_key_serialization_version", "auth", "batch_engine", "feature_server",
+    "flags", "materialization", "coerce_tz_aware", "openlineage", "mlflow"};
 const Names kRegistryKeys{
     "registry_type", "path", "cache_ttl_seconds", "cache_mode", "sqlalchemy_config_kwargs",
     "purge_feast_metadata", "enable_online_feature_view_versioning"};
@@ -28,21 +26,7 @@ const StoreKeys kOfflineKeys{
     {"file", {}},
     {"dask", {}},
     {"duckdb", {"staging_location", "staging_location_endpoint_override"}}};
-const StoreKeys kOnlineKeys{
-    {"sqlite", {"path", "vector_enabled", "vector_len", "text_search_enabled", "similarity"}},
-    {"redis", {"connection_string", "redis_type", "sentinel_master", "key_ttl_seconds",
-               "full_scan_for_deletion", "skip_dedup"}},
-    {"postgres", {"host", "port", "database", "db_schema", "user", "password", "sslmode",
-                  "sslkey_path", "sslcert_path", "sslrootcert_path", "conn_type", "min_conn",
-                  "max_conn", "keepalives_idle", "vector_enabled"}},
-    {"mongodb", {"connection_string", "database_name", "collection_suffix", "client_kwargs",
-                 "vector_enabled", "similarity"}}};
 // clang-format on
-
-template <typename... Args>
-Status Invalid(const Args&... args) {
-  return Error(ErrorKind::kConfig, args...);
-}
 
 /// Done after parsing, so that a value such as a password stays text whatever is in it.
 Result<std::string> ExpandVariables(const std::string& text) {
@@ -92,47 +76,6 @@ Result<Json> NodeToJson(const YAML::Node& node, int depth_left, int& values_left
   return json;
 }
 
-Status CheckKeys(const Json& section, std::string_view where, const Names& known) {
-  if (!section.is_object()) return Invalid("expected 'key: value' lines", where, ".");
-  for (const auto& [key, value] : section.items()) {
-    if (std::ranges::count(known, key) == 0) {
-      return Invalid("unknown key ", Quote(key), where, ". ", Suggest(key, known));
-    }
-  }
-  return Status::OK();
-}
-
-Result<std::string> TextOf(const Json& section, const char* key, std::string_view otherwise) {
-  const Json value = section.value(key, Json());
-  if (value.is_null()) return std::string(otherwise);
-  if (value.is_structured()) return Invalid(Quote(key), " must be a single value.");
-  return value.is_string() ? value.get<std::string>() : value.dump();
-}
-
-/// A section is given in full or, for short, as the value of its `main_key`.
-Json SectionOf(const Json& settings, const char* name, const char* main_key) {
-  const Json section = settings.value(name, Json());
-  if (section.is_null()) return Json::object();
-  return section.is_string() ? Json{{main_key, section}} : section;
-}
-
-Status CheckStore(const Json& settings, const char* name, std::string_view usual_type,
-                  const StoreKeys& types) {
-  const Json section = SectionOf(settings, name, "type");
-  const std::string where = Concat(" under ", name);
-  ARROW_ASSIGN_OR_RAISE(const std::string type,
-                        TextOf(section.is_object() ? section : Json::object(), "type", usual_type));
-  const auto found = types.find(type);
-  if (found == types.end()) {
-    Names known;
-    for (const auto& entry : types) known.push_back(entry.first);
-    return Invalid("the type ", Quote(type), where, " is not supported. ", Suggest(type, known));
-  }
-  Names keys = found->second;
-  keys.emplace_back("type");
-  return CheckKeys(section, where, keys);
-}
-
 Result<std::string> ProjectOf(const Json& settings) {
   ARROW_ASSIGN_OR_RAISE(std::string project, TextOf(settings, "project", ""));
   if (project.empty()) {
@@ -164,12 +107,13 @@ Result<std::string> RegistryPathOf(const Json& settings) {
 Result<Config> Config::FromSettings(const Json& settings,
                                     const std::filesystem::path& repo_folder) {
   ARROW_RETURN_NOT_OK(CheckKeys(settings, "", kTopKeys));
-  ARROW_RETURN_NOT_OK(CheckStore(settings, "offline_store", "file", kOfflineKeys));
-  ARROW_RETURN_NOT_OK(CheckStore(settings, "online_store", "sqlite", kOnlineKeys));
+  ARROW_RETURN_NOT_OK(
+      CheckStore(SectionOf(settings, "offline_store", "type"), "offline_store", "file", kOfflineKeys));
   Config config{.repo_folder = std::filesystem::absolute(repo_folder)};
   ARROW_ASSIGN_OR_RAISE(config.project, ProjectOf(settings));
   ARROW_ASSIGN_OR_RAISE(const std::string registry, RegistryPathOf(settings));
   config.state_folder = config.repo_folder / (registry + ".featurewell");
+  ARROW_ASSIGN_OR_RAISE(config.online_stores, ReadOnlineStores(settings, config.project, config.repo_folder));
   return config;
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "model/json.h"
+#include "online/project.h"
 
 namespace featurewell {
 
@@ -13,6 +14,7 @@ struct Config {
   std::filesystem::path repo_folder;
   /// Beside the configured registry, which stays Feast's: `<path>.featurewell`.
   std::filesystem::path state_folder;
+  OnlineStores online_stores;
 
   /// Checks every key and value of `settings`. Relative paths start from `repo_folder`.
   static Result<Config> FromSettings(const Json& settings,

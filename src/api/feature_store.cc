@@ -1,11 +1,6 @@
 #include "api/feature_store.h"
 
-#include <pwd.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <cstdlib>
 #include <map>
 #include <set>
 #include <system_error>
@@ -17,17 +12,6 @@
 
 namespace featurewell {
 namespace {
-
-std::string CurrentAuthor() {
-  if (const char* named = std::getenv("FEATUREWELL_USER"); named != nullptr && *named != '\0') {
-    return named;
-  }
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 4096> strings{};
-  getpwuid_r(geteuid(), &entry, strings.data(), strings.size(), &found);
-  return found != nullptr ? found->pw_name : Concat("uid ", geteuid());
-}
 
 /// Validates the definitions and fills in what they leave out.
 Status Complete(Definitions& definitions, bool check_sources, SourceOpener& opener) {
@@ -114,12 +98,12 @@ Result<Definitions> CheckTypes(const ApplyRequest& apply, const Definitions& all
 
 FeatureStore::FeatureStore(Config config)
     : config_(std::move(config)),
-      registry_(config_.state_folder / "registry.sqlite", config_.project) {}
-
-SourceLocations FeatureStore::Locations(CallerObjects objects) const {
-  return {std::move(objects), config_.repo_folder,
-          config_.state_folder / "tables" / config_.project};
-}
+      registry_(config_.state_folder / "registry.sqlite", config_.project),
+      serving_(std::make_shared<OnlineProject>(
+          registry_, RunLog(config_.state_folder / "runs.sqlite", config_.project),
+          SourceLocations{{}, config_.repo_folder, config_.state_folder / "tables" / config_.project,
+                          config_.state_folder / "archive" / config_.project},
+          config_.online_stores)) {}
 
 Result<Revision> FeatureStore::Apply(ApplyRequest request, Execution& execution) const {
   for (const Project& project : request.definitions.projects) {
@@ -133,6 +117,9 @@ Result<Revision> FeatureStore::Apply(ApplyRequest request, Execution& execution)
   const SourceLocations locations = Locations(request.objects);
   SourceOpener opener(locations, execution);
   ARROW_RETURN_NOT_OK(Complete(request.definitions, request.check_sources, opener));
+  for (const FeatureView& view : request.definitions.feature_views) {
+    ARROW_RETURN_NOT_OK(CheckServing(view, *serving_.project()));
+  }
   ARROW_ASSIGN_OR_RAISE(Records wanted, ToRecords(request.definitions));
 
   ARROW_ASSIGN_OR_RAISE(const Records before, registry_.Load());
@@ -145,24 +132,33 @@ Result<Revision> FeatureStore::Apply(ApplyRequest request, Execution& execution)
   }
   if (request.dry_run) return Revision{.changes = Compare(before, after)};
   ARROW_RETURN_NOT_OK(CopyTables(locations, execution));
-  return registry_.Update(CurrentAuthor(), [&](Records& records) {
+  ARROW_ASSIGN_OR_RAISE(Revision revision, registry_.Update(CurrentAuthor(), [&](Records& records) {
     if (records != before) return Edit(records, wanted, request, registry_).status();
     records = after;
     return Status::OK();
-  });
+  }));
+  std::vector<std::string> deleted;
+  for (const Change& change : revision.changes) {
+    if (change.kind == views && change.after.is_null()) deleted.push_back(change.name);
+  }
+  if (deleted.empty()) return revision;
+  ARROW_RETURN_NOT_OK(InContext(DropViews(*serving_.project(), deleted), ErrorKind::kStore,
+                                "The definitions were applied, but the deleted views' rows remain"));
+  return revision;
 }
 
 Result<Revision> FeatureStore::Teardown() const {
+  ARROW_RETURN_NOT_OK(DropViews(*serving_.project(), {}));
   ARROW_ASSIGN_OR_RAISE(Revision revision, registry_.Update(CurrentAuthor(), [](Records& records) {
     records.clear();
     return Status::OK();
   }));
-  const std::filesystem::path copies = Locations({}).table_folder;
-  std::error_code error;
-  std::filesystem::remove_all(copies, error);
-  if (error) {
-    return Error(ErrorKind::kOutput, "Cannot remove ", Quote(copies.string()), ": ",
-                 error.message(), ".");
+  const SourceLocations locations = Locations({});
+  for (const std::filesystem::path& folder : {locations.table_folder, locations.archive_folder}) {
+    std::error_code error;
+    std::filesystem::remove_all(folder, error);
+    if (!error) continue;
+    return Error(ErrorKind::kOutput, "Cannot remove ", Quote(folder.string()), ": ", error.message(), ".");
   }
   return revision;
 }

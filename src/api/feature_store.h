@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "api/config.h"
+#include "api/serving.h"
 #include "api/training.h"
 #include "offline/backfill.h"
 #include "registry/registry.h"
@@ -33,12 +34,14 @@ class FeatureStore {
 
   const Config& config() const { return config_; }
   const Registry& registry() const { return registry_; }
+  const Serving& serving() const { return serving_; }
 
-  /// Makes all of the request's changes as one revision, or none of them.
+  /// Makes all of the request's changes as one revision, or none of them. Then it removes from the
+  /// online stores the views that it deleted.
   Result<Revision> Apply(ApplyRequest request, Execution& execution) const;
 
-  /// Deletes the project's definitions and its copies of tables. Its revisions stay, and so does
-  /// every file of the user's.
+  /// Deletes the project's definitions, its copies of tables, its archive and what its online stores
+  /// hold. Its revisions and runs stay, and so does every file of the user's.
   Result<Revision> Teardown() const;
 
   Result<JobPtr> GetHistoricalFeatures(const TrainingRequest& request, CallerObjects objects,
@@ -52,13 +55,16 @@ class FeatureStore {
                                   Execution& execution) const;
 
  private:
-  SourceLocations Locations(CallerObjects objects) const;
+  SourceLocations Locations(CallerObjects objects) const {
+    return serving_.project()->Locations(std::move(objects));
+  }
 
   /// Reads the views that `first` name at once, and any other when it is asked for.
   Result<ViewFinder> FinderFor(const std::vector<Projection>& first) const;
 
   Config config_;
   Registry registry_;
+  Serving serving_;
 };
 
 }  // namespace featurewell

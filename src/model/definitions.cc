@@ -56,6 +56,8 @@ Status ValidateBatchSource(const Source& source) {
                               "the path is empty. Give a file, folder or glob."));
   ARROW_RETURN_NOT_OK(Require(source.delay_us >= 0, "delay is negative. Use zero or more."));
   ARROW_RETURN_NOT_OK(
+      Require(source.allowed_lateness_us >= 0, "allowed_lateness is negative. Use zero or more."));
+  ARROW_RETURN_NOT_OK(
       Require(!source.timestamp_field.empty() || (!source.snapshot && source.delay_us == 0),
               "snapshot and delay need the time of each row. Set timestamp_field."));
   ARROW_RETURN_NOT_OK(Require(!source.is_static || source.timestamp_field.empty(),
@@ -89,6 +91,7 @@ Status ValidateStoredView(const FeatureView& view) {
                               "Remove one of them."));
   ARROW_RETURN_NOT_OK(Require(view.push_source.empty() || !view.source.snapshot,
                               "a snapshot source takes no pushes. Use the batch source itself."));
+  ARROW_RETURN_NOT_OK(RequireDistinct(view.online_stores, "online store"));
   return view.aggregations.empty() ? Status::OK() : ValidateAggregating(view);
 }
 

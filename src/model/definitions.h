@@ -65,6 +65,7 @@ struct Source : Named {
   bool snapshot = false;
   std::string event_id_column;
   std::string where;  ///< An expression; only the rows for which it is true count.
+  int64_t allowed_lateness_us = 3'600'000'000;
 
   std::vector<Source> batch_sources;  ///< Of a push source: the one that holds its history.
   std::vector<Field> schema;          ///< Of a request source: the columns that the caller brings.
@@ -143,6 +144,7 @@ struct FeatureView : Named {
   std::vector<std::string> on;
   bool online = true;
   bool offline = false;
+  std::vector<std::string> online_stores;  ///< Empty for the project's default one.
 
   std::vector<Aggregation> aggregations;
   std::vector<Derived> derived;

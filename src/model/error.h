@@ -40,6 +40,12 @@ enum class ErrorKind : uint8_t {
   kFeatureNotFound,
   kServiceNotFound,
   kDatasetNotFound,
+  kPushSourceNotFound,
+  kStore,
+  kNotPublished,
+  kPublishStopped,
+  kEntityKeysMissing,
+  kRequestFieldsMissing,
 };
 
 template <typename... Args>

@@ -55,6 +55,7 @@ void Members(const Source* /*tag*/, const auto& member) {
   member("snapshot", &Source::snapshot);
   member("event_id_column", &Source::event_id_column);
   member("where", &Source::where);
+  member("allowed_lateness_us", &Source::allowed_lateness_us);
   member("batch_sources", &Source::batch_sources);
   member("schema", &Source::schema);
 }
@@ -99,6 +100,7 @@ void Members(const FeatureView* /*tag*/, const auto& member) {
   member("on", &FeatureView::on);
   member("online", &FeatureView::online);
   member("offline", &FeatureView::offline);
+  member("online_stores", &FeatureView::online_stores);
   member("kind", &FeatureView::kind);
   member("push_source", &FeatureView::push_source);
   member("aggregations", &FeatureView::aggregations);
@@ -245,6 +247,8 @@ template Result<Source> FromJson(const Json&);
 template Result<DType> FromJson(const Json&);
 template Json ToJson(const FeatureView&);
 template Result<Projection> FromJson(const Json&);
+template Result<FeatureService> FromJson(const Json&);
+template Result<Entity> FromJson(const Json&);
 template Result<SavedDataset> FromJson(const Json&);
 
 }  // namespace featurewell

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <string>
 
 #include <arrow/type_fwd.h>
@@ -65,6 +66,13 @@ struct TimeRange {
 };
 
 Nanos Now();
+inline int64_t NowMicros() { return static_cast<int64_t>(Now() / kNanosPerMicro); }
+
+/// The nearest value that fits.
+constexpr int64_t ClampToInt64(Nanos value) {
+  using Limits = std::numeric_limits<int64_t>;
+  return static_cast<int64_t>(std::clamp<Nanos>(value, Limits::min(), Limits::max()));
+}
 
 /// "2026-01-15 08:30:00", in UTC, with a fraction only where there is one.
 std::string FormatInstant(Nanos instant);

@@ -6,13 +6,12 @@
 #include <system_error>
 #include <utility>
 
-#define XXH_INLINE_ALL
 #include <arrow/table.h>
-#include <arrow/vendored/xxhash.h>
 
 #include "model/json.h"
 #include "offline/known_keys.h"
 #include "offline/training_run.h"
+#include "runtime/hash.h"
 #include "sources/formats.h"
 
 namespace featurewell {
@@ -28,8 +27,6 @@ struct Partition {
   int64_t rows = 0;
 };
 
-uint64_t HashOf(const std::string& text) { return XXH3_64bits(text.data(), text.size()); }
-
 /// Lists the partitions that a run has finished, in a hidden file that lasts until its range is
 /// done. Each is listed with what it was made from and when, so one that is out of date does not
 /// count.
@@ -38,8 +35,8 @@ class Journal {
   Journal(const BackfillRequest& request, const std::string& inputs)
       : file_(request.folder /
               Concat(".featurewell-backfill-",
-                     HashOf(Concat(request.start_us, " ", request.end_us, " ", request.every_us)))),
-        inputs_(HashOf(inputs)) {
+                     HashBytes(Concat(request.start_us, " ", request.end_us, " ", request.every_us)))),
+        inputs_(HashBytes(inputs)) {
     std::ifstream lines(file_);
     for (std::string line; std::getline(lines, line);) finished_.insert(line);
   }

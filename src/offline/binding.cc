@@ -148,8 +148,7 @@ class Binder : public PlanTypes {
     const Aggregation* aggregation = FindNamed(view.aggregations, feature);
     ARROW_ASSIGN_OR_RAISE(const size_t index, LookupOf(step, aggregation != nullptr));
     BoundLookup& lookup = bound_.lookups[index];
-    FetchedColumn& column =
-        bound_.fetched[step].emplace_back(FetchedColumn{index, lookup.features.size()});
+    bound_.fetched[step].push_back({index, lookup.features.size()});
     Execution& execution = opener_->execution();
     if (aggregation != nullptr) {
       ARROW_RETURN_NOT_OK(
@@ -158,22 +157,17 @@ class Binder : public PlanTypes {
       ARROW_ASSIGN_OR_RAISE(auto type, FeatureType(*field, *lookup.dataset, execution));
       lookup.features.push_back({feature, std::move(type)});
     } else {
-      ARROW_RETURN_NOT_OK(AddEventTime(lookup));
-      return column.time_type =
-                 arrow::timestamp(lookup.event_time ? lookup.time_unit() : TimeUnit::MICRO, "UTC");
+      lookup.features.push_back(EventTimeOf(lookup));
     }
     return lookup.features.back().type;
   }
 
-  /// A static view gives nulls.
-  static Status AddEventTime(BoundLookup& lookup) {
-    if (!lookup.event_time) {
-      lookup.features.push_back({lookup.features.front().name, arrow::null()});
-      return Status::OK();
-    }
-    ARROW_ASSIGN_OR_RAISE(const ColumnInfo stored, lookup.dataset->Stored(lookup.event_time->name));
-    lookup.features.push_back({lookup.event_time->name, PlainType(stored.type)});
-    return Status::OK();
+  /// A static view reads a column that no file has, and so gives nulls.
+  static WantedColumn EventTimeOf(const BoundLookup& lookup) {
+    const TimeColumn time = lookup.event_time.value_or(TimeColumn{.name = "__no_time", .unit = TimeUnit::MICRO});
+    return {.name = time.name,
+            .type = arrow::timestamp(time.unit, "UTC"),
+            .time_format = time.format};
   }
 
   Status BindKeys(BoundLookup& lookup) const {

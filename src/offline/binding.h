@@ -23,7 +23,6 @@ struct BoundLabels {
 struct FetchedColumn {
   size_t lookup = 0;
   size_t feature = 0;  ///< Into that lookup's features.
-  TypePtr time_type;   ///< Set if it is the lookup's event time, which is read like a feature.
 };
 
 /// A plan, compiled against its sources and labels.

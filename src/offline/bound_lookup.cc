@@ -1,6 +1,7 @@
 #include "offline/bound_lookup.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "model/conform.h"
 #include "offline/bound_windows.h"
@@ -26,9 +27,14 @@ Status BindTimes(const FeatureView& view, bool for_windows, const TrainingOption
     bound.lag = for_windows ? 1 : -kForever;
     return Status::OK();
   }
+  Nanos delay = ToNanos(source.delay_us, TimeUnit::MICRO);
+  if (bound.event_time && delay > 0 && bound.dataset->has_live_rows()) {
+    TimeColumn& arrival = bound.arrivals.emplace_back(*bound.event_time);
+    arrival.unit = std::max(arrival.unit, TimeUnit::MICRO);
+    arrival.batch_delay = std::exchange(delay, 0);
+  }
   // Times are whole nanoseconds, so "before" is "a nanosecond or more earlier".
-  bound.lag = std::max<Nanos>(ToNanos(source.delay_us, TimeUnit::MICRO),
-                              bound.match == Match::kBefore ? 1 : 0);
+  bound.lag = std::max<Nanos>(delay, bound.match == Match::kBefore ? 1 : 0);
   if (!bound.event_time) bound.lag = -kForever;
   if (available_at) bound.arrivals.push_back(*available_at);
   if (options.filter_by_created_timestamp && bound.created_time) {
@@ -47,9 +53,13 @@ Result<ArrayPtr> BoundKey::Encode(const ArrayPtr& stored) const {
 
 Result<BoundLookup> BindRows(const Step& step, bool for_windows, const TrainingOptions& options,
                              SourceOpener& opener) {
-  Execution& execution = opener.execution();
-  BoundLookup bound{.name = step.name};
-  ARROW_ASSIGN_OR_RAISE(bound.dataset, opener.Open(step.view));
+  ARROW_ASSIGN_OR_RAISE(DatasetPtr dataset, opener.Open(step.view));
+  return BindRows(step, for_windows, options, std::move(dataset), opener.execution());
+}
+
+Result<BoundLookup> BindRows(const Step& step, bool for_windows, const TrainingOptions& options,
+                             DatasetPtr dataset, Execution& execution) {
+  BoundLookup bound{.name = step.name, .dataset = std::move(dataset)};
   ARROW_RETURN_NOT_OK(BindTimes(step.view, for_windows, options, bound, execution));
   const ColumnTyper type_of = TyperOf(step.view, *bound.dataset, execution);
   ARROW_ASSIGN_OR_RAISE(

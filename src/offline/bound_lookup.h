@@ -64,6 +64,8 @@ struct BoundLookup {
 /// All but the keys and features. `for_windows` binds the view's events, and not its newest rows.
 Result<BoundLookup> BindRows(const Step& step, bool for_windows, const TrainingOptions& options,
                              SourceOpener& opener);
+Result<BoundLookup> BindRows(const Step& step, bool for_windows, const TrainingOptions& options,
+                             DatasetPtr dataset, Execution& execution);
 
 /// Checks that one of the step's keys can be compared with label values of `label_type`.
 Result<BoundKey> BindKey(const Plan& plan, size_t step, size_t binding, const TypePtr& label_type,

@@ -42,20 +42,6 @@ Result<TypePtr> FeatureType(const Field& feature, const Dataset& dataset, Execut
                Quote(dataset.name()), ". Correct the view's schema and apply it again.");
 }
 
-Result<std::optional<TimeColumn>> BindTime(const Source& source, const std::string& name,
-                                           const Dataset& dataset, Execution& execution) {
-  if (name.empty()) return std::nullopt;
-  auto column = TimeColumn::Resolve(dataset, name, TimeFormat(source.timestamp_format), execution);
-  if (!column.ok() && name != source.timestamp_field) {
-    // A format is often there for a partition such as dt=20260115, beside ordinary ISO times.
-    if (auto iso = TimeColumn::Resolve(dataset, name, TimeFormat(), execution); iso.ok()) {
-      column = iso;
-    }
-  }
-  ARROW_RETURN_NOT_OK(column);
-  return std::optional(*std::move(column));
-}
-
 ColumnTyper TyperOf(const FeatureView& view, const Dataset& dataset, Execution& execution) {
   return [&](const std::string& name) -> Result<TypePtr> {
     const Field* feature = FindNamed(view.features, name);

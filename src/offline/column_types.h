@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "sources/reading.h"
 #include "sources/source_expression.h"
+#include "sources/source_times.h"
 
 // The types in which a view sees the columns of its source.
 
@@ -18,10 +18,6 @@ Result<ColumnInfo> KeyType(const Field& key, const Dataset& dataset, Execution& 
 
 /// The Arrow type in which a feature comes out.
 Result<TypePtr> FeatureType(const Field& feature, const Dataset& dataset, Execution& execution);
-
-/// One of the source's time columns; none if `name` is empty.
-Result<std::optional<TimeColumn>> BindTime(const Source& source, const std::string& name,
-                                           const Dataset& dataset, Execution& execution);
 
 /// For the view's expressions: a column is as its schema declares it, or else as it is stored.
 /// The arguments must outlive it.

@@ -5,9 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include <arrow/scalar.h>
-
-#include "expr/function.h"
 #include "offline/bound_windows.h"
 #include "offline/part_columns.h"
 #include "runtime/array_builders.h"
@@ -32,9 +29,7 @@ class EventScanner {
     }
     const TimeRange range = labels.times().range();
     const auto tick_at_or_before = [&](Nanos instant) {
-      return static_cast<int64_t>(std::clamp<Nanos>(
-          FloorDivide(instant, NanosPerTick(lookup.time_unit())),
-          std::numeric_limits<int64_t>::min(), std::numeric_limits<int64_t>::max()));
+      return ClampToInt64(FloorDivide(instant, NanosPerTick(lookup.time_unit())));
     };
     oldest_ = tick_at_or_before(range.first - lookup.max_age);
     newest_ = tick_at_or_before(range.last - lookup.lag);
@@ -42,7 +37,7 @@ class EventScanner {
 
   Result<ScanCounts> Scan(EventStore& store, Execution& execution) {
     const auto visit = [&](arrow::ArrayVector run, int64_t rows) -> Status {
-      ARROW_ASSIGN_OR_RAISE(const int64_t kept, InFilter(KeepRows(lookup_->filter, run, rows)));
+      ARROW_ASSIGN_OR_RAISE(const int64_t kept, KeepRows(lookup_->filter, run, rows));
       if (kept > 0) ARROW_RETURN_NOT_OK(StoreRun(run, kept, store));
       return execution.Advance(rows * kScanWork);
     };
@@ -65,7 +60,7 @@ class EventScanner {
     arrow::ArrayVector cells;
     for (const Lane& lane : *lanes_) {
       const ArrayPtr needed = lane.guard ? cells[*lane.guard] : nullptr;
-      ARROW_ASSIGN_OR_RAISE(cells.emplace_back(), CellsOf(lane, run, rows, needed));
+      ARROW_ASSIGN_OR_RAISE(cells.emplace_back(), columns_.Cells(lane, run, rows, needed));
       block.lanes.push_back(LayOut(lane, *cells.back(), block.starts));
     }
     return store.Add(part_, std::move(block), [&](EventBlock& stored) {
@@ -107,24 +102,6 @@ class EventScanner {
         count, starts.subspan(1),
         [=, partitions = partitions_](size_t i) { return partitions.PartitionOf(groups[kept[i]]); },
         [=, order = order_.data()](size_t i, uint32_t at) { order[at] = kept[i]; });
-  }
-
-  Result<ArrayPtr> CellsOf(const Lane& lane, const arrow::ArrayVector& run, int64_t rows,
-                           const ArrayPtr& needed) const {
-    if (const auto* times = std::get_if<TimeColumn>(&lane.source)) {
-      return columns_.Times(*times, run);
-    }
-    const auto& source = std::get<SourceExpression>(lane.source);
-    const auto encode = [&]() -> Result<ArrayPtr> {
-      ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, source.Evaluate(run, rows, needed));
-      auto cells = lane.cells.Encode(values);
-      if (cells.ok() || !needed) return cells;
-      ARROW_ASSIGN_OR_RAISE(
-          const auto masked,
-          expr::Compute("if_else", {needed, values, MakeNullScalar(values->type())}));
-      return lane.cells.Encode(masked.make_array());
-    };
-    return About("aggregating", source.text(), ErrorKind::kData, encode());
   }
 
   EventBlock::LaneStrips LayOut(const Lane& lane, const arrow::Array& cells,

@@ -48,7 +48,10 @@ std::string DescribeMatch(const BoundLookup& lookup) {
       conditions.push_back(Concat(time, " >= t - ", FormatDuration(lookup.max_age)));
     }
   }
-  for (const TimeColumn& arrival : lookup.arrivals) conditions.push_back(arrival.name + " <= t");
+  for (const TimeColumn& arrival : lookup.arrivals) {
+    const std::string delay = Concat(" - ", FormatDuration(arrival.batch_delay), " for batch rows");
+    conditions.push_back(Concat(arrival.name, " <= t", arrival.batch_delay > 0 ? delay : ""));
+  }
   std::string_view subject = lookup.event_time ? "the newest row" : "a static row";
   if (lookup.windows) subject = "the events";
   if (lookup.snapshot) subject = "the row in the newest snapshot";

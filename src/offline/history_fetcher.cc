@@ -6,25 +6,10 @@
 
 #include <arrow/chunked_array.h>
 
-#include "model/conform.h"
 #include "offline/scatter.h"
 #include "offline/windows.h"
 
 namespace featurewell {
-namespace {
-
-Result<ColumnPtr> AsEventTimes(const arrow::ChunkedArray& stored, const BoundLookup& lookup,
-                               const TypePtr& type) {
-  ARROW_ASSIGN_OR_RAISE(
-      auto pieces, ConvertPieces(stored, [&](const ArrayPtr& piece) -> Result<ArrayPtr> {
-        ARROW_ASSIGN_OR_RAISE(auto times,
-                              lookup.event_time ? lookup.event_time->Read(piece) : piece);
-        return Conform(times, type);
-      }));
-  return std::make_shared<arrow::ChunkedArray>(std::move(pieces), type);
-}
-
-}  // namespace
 
 /// The lookups that have the same keys and times, and so share an index of them.
 struct HistoryFetcher::KeySet {
@@ -73,10 +58,7 @@ Result<std::vector<Columns>> HistoryFetcher::Fetch(std::span<const Request> requ
   std::vector<Columns> answers(requests.size());
   for (size_t r = 0; r < requests.size(); ++r) {
     for (const FetchedColumn& column : plan_->fetched[requests[r].step]) {
-      ColumnPtr& values = answers[r].emplace_back(features[column.lookup][column.feature]);
-      if (!column.time_type) continue;
-      ARROW_ASSIGN_OR_RAISE(values,
-                            AsEventTimes(*values, plan_->lookups[column.lookup], column.time_type));
+      answers[r].push_back(features[column.lookup][column.feature]);
     }
   }
   return answers;

@@ -23,12 +23,14 @@ Result<std::string> InferTimeColumn(const Source& source, const Dataset& dataset
 Status InferStoredFeatures(FeatureView& view, SourceOpener& opener) {
   ARROW_ASSIGN_OR_RAISE(const DatasetPtr dataset, opener.Open(view));
   const std::vector<std::string> structural = StructuralColumns(view);
-  for (const std::string& column : structural) ARROW_RETURN_NOT_OK(dataset->Stored(column));
+  for (const std::string& column : structural) {
+    if (column != kArrivedAt) ARROW_RETURN_NOT_OK(dataset->Stored(column));
+  }
   std::vector<Field> features;
   for (const std::string& name : dataset->ColumnNames()) {
     // Two underscores mark what a tool added, such as the index that pandas saves.
     if (name.empty() || name.starts_with("__") || std::ranges::count(structural, name) > 0 ||
-        name == view.source.event_id_column) {
+        name == view.source.event_id_column || name == kArrivedAt) {
       continue;
     }
     if (!IsStored(view, name)) {

@@ -88,7 +88,7 @@ class KeyCollector {
       if (rows.event_time) columns.AddTime(*rows.event_time);
       for (const TimeColumn& arrival : rows.arrivals) columns.AddTime(arrival);
       return ScanPart(dataset, part, columns.wanted(), [&](arrow::ArrayVector run, int64_t count) {
-        ARROW_ASSIGN_OR_RAISE(const int64_t kept, InFilter(KeepRows(rows.filter, run, count)));
+        ARROW_ASSIGN_OR_RAISE(const int64_t kept, KeepRows(rows.filter, run, count));
         ARROW_ASSIGN_OR_RAISE(auto seen_from, SeenFrom(rows, columns, run, kept));
         ARROW_RETURN_NOT_OK(Add(step, places, run, seen_from));
         return execution.Advance(count);

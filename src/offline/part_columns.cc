@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include <arrow/scalar.h>
+
+#include "expr/function.h"
+
 namespace featurewell {
 
 PartColumns::PartColumns(const BoundLookup& lookup, size_t part)
@@ -20,7 +24,30 @@ Result<arrow::ArrayVector> PartColumns::Keys(const arrow::ArrayVector& run) cons
 }
 
 Result<ArrayPtr> PartColumns::Times(const TimeColumn& column, const arrow::ArrayVector& run) const {
-  return Located(column.Read(run[times_.at(column.name)]), column.name);
+  ARROW_ASSIGN_OR_RAISE(ArrayPtr times,
+                        Located(column.Read(run[times_.at(column.name)]), column.name));
+  if (column.batch_delay == 0) return times;
+  if (lookup_->dataset->FileOf(part_).origin == RowOrigin::kLive) return times;
+  const arrow::DurationScalar delay(
+      static_cast<int64_t>(column.batch_delay / NanosPerTick(column.unit)), column.unit);
+  ARROW_ASSIGN_OR_RAISE(const arrow::Datum delayed, expr::Compute("add_checked", {times, delay}));
+  return delayed.make_array();
+}
+
+Result<ArrayPtr> PartColumns::Cells(const Lane& lane, const arrow::ArrayVector& run, int64_t rows,
+                                    const ArrayPtr& needed) const {
+  if (const auto* times = std::get_if<TimeColumn>(&lane.source)) return Times(*times, run);
+  const auto& source = std::get<SourceExpression>(lane.source);
+  const auto encode = [&]() -> Result<ArrayPtr> {
+    ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, source.Evaluate(run, rows, needed));
+    auto cells = lane.cells.Encode(values);
+    if (cells.ok() || !needed) return cells;
+    ARROW_ASSIGN_OR_RAISE(
+        const auto masked,
+        expr::Compute("if_else", {needed, values, MakeNullScalar(values->type())}));
+    return lane.cells.Encode(masked.make_array());
+  };
+  return About("aggregating", source.text(), ErrorKind::kData, encode());
 }
 
 Result<ArrayPtr> PartColumns::Located(Result<ArrayPtr> values, const std::string& column) const {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "offline/bound_lookup.h"
+#include "offline/bound_windows.h"
 
 namespace featurewell {
 
@@ -16,11 +16,17 @@ class PartColumns {
   PartColumns(const BoundLookup& lookup, size_t part);
 
   void AddTime(const TimeColumn& column) { times_[column.name] = columns_.Add(column.name); }
+  /// Returns its place in a run.
+  size_t Add(const std::string& column) { return columns_.Add(column); }
   const std::vector<WantedColumn>& wanted() const { return columns_.wanted(); }
 
   /// In the form that the labels' index takes.
   Result<arrow::ArrayVector> Keys(const arrow::ArrayVector& run) const;
   Result<ArrayPtr> Times(const TimeColumn& column, const arrow::ArrayVector& run) const;
+
+  /// `needed` is the cells of the lane's guard, or null.
+  Result<ArrayPtr> Cells(const Lane& lane, const arrow::ArrayVector& run, int64_t rows,
+                         const ArrayPtr& needed) const;
 
  private:
   Result<ArrayPtr> Located(Result<ArrayPtr> values, const std::string& column) const;
@@ -34,10 +40,5 @@ class PartColumns {
 
 /// The rows with a null key or time, among those for which `is_kept` is true. Both may be null.
 int64_t CountUnplaced(arrow::ArrayVector keys, const ArrayPtr& times, const ArrayPtr& is_kept);
-
-template <typename T>
-Result<T> InFilter(Result<T> outcome) {
-  return InContext(std::move(outcome), ErrorKind::kData, "the source's where");
-}
 
 }  // namespace featurewell

@@ -32,18 +32,6 @@ bool LacksLabelKeys(const BoundLookup& lookup, size_t part, const LabelIndex& la
 
 }  // namespace
 
-std::optional<TimeRange> KnownTimes(const Dataset& dataset, size_t part, const TimeColumn& column) {
-  const ArrayPtr bounds = dataset.Bounds(part, column.name);
-  if (!bounds || (bounds->length() > 1 && !column.format.KeepsOrder(bounds->type()))) {
-    return std::nullopt;
-  }
-  const auto times = column.Read(bounds);
-  if (!times.ok() || (*times)->null_count() > 0) return std::nullopt;
-  const auto& ticks = static_cast<const arrow::TimestampArray&>(**times);
-  return TimeRange{ToNanos(ticks.Value(0), column.unit),
-                   ToNanos(ticks.Value(ticks.length() - 1), column.unit)};
-}
-
 std::vector<PartVerdict> PruneParts(const BoundLookup& lookup, const LabelIndex& labels) {
   const Dataset& dataset = *lookup.dataset;
   const TimeRange label_times = labels.times().range();

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "offline/bound_lookup.h"
@@ -14,8 +13,5 @@ enum class PartVerdict : uint8_t { kRead, kTooNew, kTooOld, kSuperseded, kOtherK
 /// Says for each part of the source whether, by its statistics or its folder's name, it can hold a
 /// row that some label takes.
 std::vector<PartVerdict> PruneParts(const BoundLookup& lookup, const LabelIndex& labels);
-
-/// The times in a part, if they are known without reading it.
-std::optional<TimeRange> KnownTimes(const Dataset& dataset, size_t part, const TimeColumn& column);
 
 }  // namespace featurewell

@@ -38,7 +38,7 @@ Result<arrow::ChunkedArrayVector> FetchFeatures(const Dataset& dataset,
     std::vector<std::shared_ptr<arrow::ChunkedArray>*> targets;
     for (size_t c = 0; c < features.size(); ++c) {
       if ((PlacedWidth(*features[c].type) > 0) != (lifetime == Lifetime::kBrief)) continue;
-      wanted.push_back({features[c].name, features[c].type, lifetime});
+      wanted.emplace_back(features[c]).lifetime = lifetime;
       targets.push_back(&result[c]);
     }
     ARROW_RETURN_NOT_OK(Fetch(dataset, wanted, winners, targets, execution));

@@ -1,7 +1,7 @@
 #include "registry/registry.h"
 
 #include <array>
-#include <system_error>
+#include <atomic>
 
 #include "model/time.h"
 #include "registry/sqlite.h"
@@ -10,8 +10,6 @@ namespace featurewell {
 namespace {
 
 using Rows = std::vector<Sqlite::Row>;
-
-constexpr int kFormatVersion = 1;
 
 constexpr std::array<std::string_view, 3> kTables{
     "CREATE TABLE definitions (project TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL,"
@@ -22,30 +20,15 @@ constexpr std::array<std::string_view, 3> kTables{
     " name TEXT NOT NULL, old_body TEXT NOT NULL, new_body TEXT NOT NULL,"
     " UNIQUE (project, revision, kind, name))",
 };
+constexpr SqliteFormat kFormat{1, kTables};
 
 constexpr std::string_view kSelectAll =
     "SELECT kind, name, body FROM definitions WHERE project = ?";
 
-/// Whether the tables exist yet. A newer format is refused.
-Result<bool> IsInitialised(Sqlite& database, const std::filesystem::path& path) {
-  ARROW_ASSIGN_OR_RAISE(const Rows rows, database.Query("PRAGMA user_version"));
-  const int version = std::stoi(rows.at(0).at(0));
-  if (version > kFormatVersion) {
-    return Error(ErrorKind::kRegistry, "The registry ", Quote(path.string()),
-                 " has format version ", version, ", and this release reads up to ", kFormatVersion,
-                 ". Upgrade featurewell.");
-  }
-  return version > 0;
-}
+constexpr std::string_view kSelectLast =
+    "SELECT coalesce(max(number), 0) FROM revisions WHERE project = ?";
 
-/// A registry that does not exist yet reads as empty.
-Result<Rows> Read(const std::filesystem::path& path, std::string_view sql,
-                  std::initializer_list<Sqlite::Parameter> parameters) {
-  if (std::error_code error; !std::filesystem::exists(path, error) && !error) return Rows();
-  ARROW_ASSIGN_OR_RAISE(Sqlite database, Sqlite::Open(path, /*create=*/false));
-  ARROW_ASSIGN_OR_RAISE(const bool is_initialised, IsInitialised(database, path));
-  return is_initialised ? database.Query(sql, parameters) : Rows();
-}
+std::atomic<uint64_t> updates = 0;
 
 Result<Json> ParseBody(const std::string& body) {
   Json json = Json::parse(body, nullptr, /*allow_exceptions=*/false);
@@ -93,7 +76,7 @@ Status Store(Sqlite& database, std::string_view project, const Revision& revisio
 }  // namespace
 
 Result<Records> Registry::Load() const {
-  ARROW_ASSIGN_OR_RAISE(const Rows rows, Read(path_, kSelectAll, {project_}));
+  ARROW_ASSIGN_OR_RAISE(const Rows rows, kFormat.Read(path_, kSelectAll, {project_}));
   return RecordsOf(rows);
 }
 
@@ -101,7 +84,7 @@ Result<std::vector<Json>> Registry::Get(const Kind& kind,
                                         const std::vector<std::string>& names) const {
   ARROW_ASSIGN_OR_RAISE(
       const Rows rows,
-      Read(path_,
+      kFormat.Read(path_,
            "SELECT kind, name, body FROM definitions WHERE project = ? AND kind = ?"
            " AND name IN (SELECT value FROM json_each(?))",
            {project_, kind.key, Json(names).dump()}));
@@ -122,46 +105,41 @@ Result<std::vector<Json>> Registry::Get(const Kind& kind,
 }
 
 Result<std::vector<Json>> Registry::List(const Kind& kind) const {
-  return BodiesOf(Read(path_,
+  return BodiesOf(kFormat.Read(path_,
                        "SELECT body FROM definitions WHERE project = ? AND kind = ? ORDER BY name",
                        {project_, kind.key}));
 }
 
 Result<Revision> Registry::Update(std::string_view author,
                                   const std::function<Status(Records&)>& edit) const {
-  std::error_code reported_by_open;
-  std::filesystem::create_directories(path_.parent_path(), reported_by_open);
-  ARROW_ASSIGN_OR_RAISE(Sqlite database, Sqlite::Open(path_, /*create=*/true));
   Revision revision{.author = std::string(author)};
-  ARROW_RETURN_NOT_OK(database.InTransaction([&]() -> Status {
-    ARROW_ASSIGN_OR_RAISE(const bool is_initialised, IsInitialised(database, path_));
-    if (!is_initialised) {
-      for (const std::string_view table : kTables) {
-        ARROW_RETURN_NOT_OK(database.Run(table));
-      }
-      ARROW_RETURN_NOT_OK(database.Run(Concat("PRAGMA user_version = ", kFormatVersion)));
-    }
+  ARROW_RETURN_NOT_OK(kFormat.Write(path_, [&](Sqlite& database) -> Status {
     ARROW_ASSIGN_OR_RAISE(const Rows rows, database.Query(kSelectAll, {project_}));
     ARROW_ASSIGN_OR_RAISE(const Records before, RecordsOf(rows));
     Records after = before;
     ARROW_RETURN_NOT_OK(edit(after));
     revision.changes = Compare(before, after);
     if (revision.changes.empty()) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(
-        const Rows last,
-        database.Query("SELECT coalesce(max(number), 0) FROM revisions WHERE project = ?",
-                       {project_}));
+    ARROW_ASSIGN_OR_RAISE(const Rows last, database.Query(kSelectLast, {project_}));
     revision.number = std::stoll(last.at(0).at(0)) + 1;
-    revision.time_us = static_cast<int64_t>(Now() / kNanosPerMicro);
+    revision.time_us = NowMicros();
     return Store(database, project_, revision);
   }));
+  ++updates;
   return revision;
+}
+
+uint64_t Registry::UpdatesInThisProcess() { return updates; }
+
+Result<int64_t> Registry::LastRevision() const {
+  ARROW_ASSIGN_OR_RAISE(const Rows rows, kFormat.Read(path_, kSelectLast, {project_}));
+  return rows.empty() ? 0 : std::stoll(rows[0][0]);
 }
 
 Result<std::vector<Revision>> Registry::Revisions() const {
   ARROW_ASSIGN_OR_RAISE(
       const Rows rows,
-      Read(path_,
+      kFormat.Read(path_,
            "SELECT number, author, time_us, kind, name, old_body, new_body FROM revisions r"
            " JOIN changes c ON c.project = r.project AND revision = number"
            " WHERE r.project = ? ORDER BY number, c.rowid",
@@ -181,7 +159,7 @@ Result<std::vector<Revision>> Registry::Revisions() const {
 
 Result<std::vector<Json>> Registry::Projects() const {
   return BodiesOf(
-      Read(path_,
+      kFormat.Read(path_,
            "SELECT coalesce(max(iif(kind = ?, body, NULL)), json_object('name', project))"
            " FROM definitions GROUP BY project ORDER BY project",
            {kProjects.key}));

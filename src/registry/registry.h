@@ -37,6 +37,10 @@ class Registry {
   Result<Revision> Update(std::string_view author,
                           const std::function<Status(Records&)>& edit) const;
 
+  /// These two tell whoever keeps definitions when to read them again. The first costs nothing.
+  static uint64_t UpdatesInThisProcess();
+  Result<int64_t> LastRevision() const;
+
   /// Oldest first.
   Result<std::vector<Revision>> Revisions() const;
 

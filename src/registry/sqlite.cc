@@ -2,6 +2,10 @@
 
 #include <sqlite3.h>
 
+#include <system_error>
+
+#include "runtime/process.h"
+
 namespace featurewell {
 namespace {
 
@@ -16,6 +20,18 @@ int BindParameter(sqlite3_stmt* statement, int index, const Sqlite::Parameter& p
                                SQLITE_UTF8);
   }
   return sqlite3_bind_null(statement, index);
+}
+
+/// Whether the tables exist yet.
+Result<bool> IsInitialised(Sqlite& database, const std::filesystem::path& path, int known_version) {
+  ARROW_ASSIGN_OR_RAISE(const auto rows, database.Query("PRAGMA user_version"));
+  const int version = std::stoi(rows.at(0).at(0));
+  if (version > known_version) {
+    return Error(ErrorKind::kRegistry, "The registry ", Quote(path.string()),
+                 " has format version ", version, ", and this release reads up to ", known_version,
+                 ". Upgrade featurewell.");
+  }
+  return version > 0;
 }
 
 }  // namespace
@@ -76,6 +92,33 @@ Status Sqlite::LastError() const {
   }
   return Error(ErrorKind::kRegistry, "Cannot use the registry ", Quote(path_), ": ",
                sqlite3_errmsg(connection_.get()), ". ", cure);
+}
+
+Result<std::vector<Sqlite::Row>> SqliteFormat::Read(
+    const std::filesystem::path& path, std::string_view sql,
+    std::initializer_list<Sqlite::Parameter> parameters) const {
+  using Rows = std::vector<Sqlite::Row>;
+  if (std::error_code error; !std::filesystem::exists(path, error) && !error) return Rows();
+  const ForkGuard guard;
+  ARROW_ASSIGN_OR_RAISE(Sqlite database, Sqlite::Open(path, /*create=*/false));
+  ARROW_ASSIGN_OR_RAISE(const bool is_initialised, IsInitialised(database, path, version));
+  return is_initialised ? database.Query(sql, parameters) : Rows();
+}
+
+Status SqliteFormat::Write(const std::filesystem::path& path,
+                           const std::function<Status(Sqlite&)>& body) const {
+  std::error_code reported_by_open;
+  std::filesystem::create_directories(path.parent_path(), reported_by_open);
+  const ForkGuard guard;
+  ARROW_ASSIGN_OR_RAISE(Sqlite database, Sqlite::Open(path, /*create=*/true));
+  return database.InTransaction([&]() -> Status {
+    ARROW_ASSIGN_OR_RAISE(const bool is_initialised, IsInitialised(database, path, version));
+    if (!is_initialised) {
+      for (const std::string_view table : tables) ARROW_RETURN_NOT_OK(database.Run(table));
+      ARROW_RETURN_NOT_OK(database.Run(Concat("PRAGMA user_version = ", version)));
+    }
+    return body(database);
+  });
 }
 
 }  // namespace featurewell

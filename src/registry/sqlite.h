@@ -5,6 +5,7 @@
 #include <functional>
 #include <initializer_list>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -41,6 +42,19 @@ class Sqlite {
 
   std::shared_ptr<sqlite3> connection_;
   std::string path_;
+};
+
+/// The tables of a file, and the version that they have. A file of a newer version is refused.
+struct SqliteFormat {
+  int version;
+  std::span<const std::string_view> tables;
+
+  /// A file that does not exist yet reads as empty, and is not created.
+  Result<std::vector<Sqlite::Row>> Read(const std::filesystem::path& path, std::string_view sql,
+                                        std::initializer_list<Sqlite::Parameter> parameters) const;
+
+  /// Runs `body` in a transaction, once the file and its tables exist.
+  Status Write(const std::filesystem::path& path, const std::function<Status(Sqlite&)>& body) const;
 };
 
 }  // namespace featurewell

@@ -22,16 +22,16 @@ Status AlreadyExists(const fs::path& path) {
 
 Status LastSystemError() { return Status::IOError(arrow::internal::ErrnoMessage(errno)); }
 
-Status Sync(const fs::path& path) {
-  const arrow::internal::FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  return file.fd() >= 0 && fsync(file.fd()) == 0 ? Status::OK() : LastSystemError();
-}
-
 bool RenameWith(const fs::path& from, const fs::path& to, unsigned flags) {
   return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), flags) == 0;
 }
 
 }  // namespace
+
+Status Sync(const fs::path& path) {
+  const arrow::internal::FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file.fd() >= 0 && fsync(file.fd()) == 0 ? Status::OK() : LastSystemError();
+}
 
 Result<std::unique_ptr<AtomicOutput>> AtomicOutput::Begin(fs::path target, bool overwrite,
                                                           const std::string& file_in_folder) {

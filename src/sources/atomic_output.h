@@ -9,6 +9,9 @@
 
 namespace featurewell {
 
+/// Waits until a file, or a folder's list of files, is on the disk.
+Status Sync(const std::filesystem::path& path);
+
 /// Makes a file, or a folder of one file, appear whole or not at all. It is written under a hidden
 /// name beside its place, synced, and renamed. Unless `Commit` succeeds, the draft is removed.
 class AtomicOutput {

@@ -52,11 +52,50 @@ Result<std::shared_ptr<Dataset>> Dataset::Make(std::string name, const std::vect
                                                const StringMap& field_mapping) {
   auto dataset = std::make_shared<Dataset>();
   dataset->name_ = std::move(name);
+  ARROW_RETURN_NOT_OK(dataset->AddAll(files, field_mapping));
+  return dataset;
+}
+
+std::shared_ptr<Dataset> Dataset::CopyColumns() const {
+  auto copy = std::make_shared<Dataset>();
+  copy->name_ = name_;
+  copy->schema_ = schema_;
+  copy->untyped_columns_ = untyped_columns_;
+  copy->source_ = source_ ? source_ : shared_from_this();
+  return copy;
+}
+
+Result<DatasetPtr> Dataset::With(const std::vector<File>& more) const {
+  if (more.empty()) return shared_from_this();
+  const auto joined = CopyColumns();
+  joined->version_ = version_;
+  joined->files_ = files_;
+  joined->parts_ = parts_;
+  joined->rows_ = rows_;
+  joined->has_live_rows_ = has_live_rows_;
+  ARROW_RETURN_NOT_OK(joined->AddAll(more, {}));
+  return joined;
+}
+
+Result<DatasetPtr> Dataset::WithOnly(const std::vector<File>& archived) const {
+  return CopyColumns()->With(archived);
+}
+
+Status Dataset::AddAll(const std::vector<File>& files, const StringMap& field_mapping) {
   for (const File& file : files) {
-    const Status added = dataset->Add(file, field_mapping);
+    const Status added = Add(file, field_mapping);
     if (!added.ok()) return Unreadable(added, file.name);
   }
-  return dataset;
+  return Status::OK();
+}
+
+std::vector<TypePtr> Dataset::ArchivedTypes(const std::string& column) const {
+  std::vector<TypePtr> types;
+  for (const MappedFile& mapped : files_) {
+    if (mapped.file.origin == RowOrigin::kSource || !mapped.columns.contains(column)) continue;
+    types.push_back(mapped.file.data->schema().field(mapped.columns.at(column))->type());
+  }
+  return types;
 }
 
 Status Dataset::Add(const File& file, const StringMap& field_mapping) {
@@ -65,7 +104,7 @@ Status Dataset::Add(const File& file, const StringMap& field_mapping) {
     return found == field_mapping.end() ? name : found->second;
   };
   version_ += Concat(file.name, " ", file.version, "\n");
-  MappedFile& added = files_.emplace_back(MappedFile{.name = file.name, .data = file.data});
+  MappedFile& added = files_.emplace_back(MappedFile{.file = file});
   arrow::FieldVector fields;
   for (const auto& field : file.data->schema().fields()) {
     const std::string name = mapped(field->name());
@@ -91,6 +130,11 @@ Status Dataset::Add(const File& file, const StringMap& field_mapping) {
     if (rows > 0) parts_.push_back({files_.size() - 1, index, rows_, rows});
     rows_ += rows;
   }
+  has_live_rows_ = has_live_rows_ || file.origin == RowOrigin::kLive;
+  std::erase_if(fields, [&](const auto& field) {
+    return file.origin != RowOrigin::kSource && field->name() != kArrivedAt &&
+           field->name() != kPushId;
+  });
   return schema_.Add(fields, Quote(file.name));
 }
 
@@ -103,9 +147,10 @@ std::vector<std::string> Dataset::ColumnNames() const {
 Status Dataset::RequireEverywhere(const std::string& column) const {
   ARROW_RETURN_NOT_OK(Stored(column));
   for (const Part& part : parts_) {
-    const MappedFile& file = files_[part.file];
-    if (!file.columns.contains(column) && !file.partition.contains(column)) {
-      return Error(ErrorKind::kSchema, Quote(file.name), " lacks the column ", Quote(column),
+    const MappedFile& mapped = files_[part.file];
+    if (mapped.file.origin != RowOrigin::kSource || column == kArrivedAt) continue;
+    if (!mapped.columns.contains(column) && !mapped.partition.contains(column)) {
+      return Error(ErrorKind::kSchema, Quote(mapped.file.name), " lacks the column ", Quote(column),
                    ", which the other files have. Add it, or leave the file out.");
     }
   }
@@ -131,6 +176,7 @@ Result<ColumnInfo> Dataset::Stored(const std::string& column) const {
 Result<ColumnInfo> Dataset::Describe(const std::string& column, Execution& execution) const {
   ARROW_ASSIGN_OR_RAISE(ColumnInfo info, Stored(column));
   if (!info.is_untyped) return info;
+  if (source_) return source_->Describe(column, execution);
   std::unique_lock lock(mutex_);
   if (!guessed_types_.contains(column)) {
     lock.unlock();
@@ -165,12 +211,13 @@ ArrayPtr Dataset::Bounds(size_t part, const std::string& column) const {
   }
   const auto found = file.columns.find(column);
   return found == file.columns.end() ? nullptr
-                                     : file.data->Bounds(parts_[part].index, found->second);
+                                     : FileOf(part).data->Bounds(parts_[part].index, found->second);
 }
 
 Result<ColumnStreams> Dataset::Read(size_t part, std::span<const WantedColumn> columns,
                                     Rows rows) const {
   const MappedFile& file = files_[parts_[part].file];
+  const std::string& name = file.file.name;
   std::vector<ColumnRequest> requests;
   for (const WantedColumn& column : columns) {
     if (const auto found = file.columns.find(column.name); found != file.columns.end()) {
@@ -181,8 +228,8 @@ Result<ColumnStreams> Dataset::Read(size_t part, std::span<const WantedColumn> c
   }
   Result<ColumnStreams> stored = ColumnStreams();
   if (!requests.empty()) {
-    stored = Catching([&] { return file.data->Read(parts_[part].index, requests, rows); });
-    if (!stored.ok()) return Unreadable(stored.status(), file.name);
+    stored = Catching([&] { return file.file.data->Read(parts_[part].index, requests, rows); });
+    if (!stored.ok()) return Unreadable(stored.status(), name);
   }
   const int64_t count = rows ? static_cast<int64_t>(rows->size()) : parts_[part].rows;
   auto next_stored = stored->begin();
@@ -190,7 +237,7 @@ Result<ColumnStreams> Dataset::Read(size_t part, std::span<const WantedColumn> c
   for (const WantedColumn& column : columns) {
     if (file.columns.contains(column.name)) {
       streams.push_back(
-          std::make_unique<CheckedStream>(std::move(*next_stored++), count, file.name));
+          std::make_unique<CheckedStream>(std::move(*next_stored++), count, name));
     } else {
       const ArrayPtr value = Bounds(part, column.name);
       streams.push_back(Repeat(value ? value : std::make_shared<arrow::NullArray>(1), count));
@@ -200,7 +247,7 @@ Result<ColumnStreams> Dataset::Read(size_t part, std::span<const WantedColumn> c
 }
 
 std::string Dataset::Locate(size_t part, const std::string& column) const {
-  return Concat("Column ", Quote(column), " of ", Quote(files_[parts_[part].file].name));
+  return Concat("Column ", Quote(column), " of ", Quote(FileOf(part).name));
 }
 
 }  // namespace featurewell

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "model/definitions.h"
+#include "model/time_column.h"
 #include "runtime/execution.h"
 #include "sources/data_file.h"
 #include "sources/schema_union.h"
@@ -25,27 +26,46 @@ struct ColumnInfo {
   std::string displayed_number;  ///< See `TextTypeGuess::DisplayedNumber`.
 };
 
+/// Two columns that the archive adds to each batch: when it arrived, and what tells each row from
+/// every other.
+inline const std::string kArrivedAt = "_arrived_at";
+inline const std::string kPushId = "__push_id";
+
+enum class RowOrigin : uint8_t { kSource, kAppended, kLive };
+
 /// A column to read, and the type that the reader is going to make of it, if it knows.
 struct WantedColumn {
   std::string name;
   TypePtr type;
   Lifetime lifetime = Lifetime::kBrief;  ///< Of the pieces.
+  /// If set, `type` is a timestamp, and this is how stored values become one.
+  std::optional<TimeFormat> time_format;
 };
 
 /// The files of a source as one table: columns by name, after `field_mapping`, with Hive partitions
 /// among them. A column that some files lack is null there. Parts are in reading order.
 /// Safe from many threads.
-class Dataset {
+///
+/// Files of the archive have no say in what the columns are, apart from the archive's own two. Their
+/// names are already mapped, and their values are converted as they are read.
+class Dataset : public std::enable_shared_from_this<Dataset> {
  public:
   struct File {
     std::string name;  ///< As messages show it.
     DataFilePtr data;
     std::map<std::string, std::optional<std::string>> partition;
     std::string version;  ///< Differs once the file has been written again.
+    RowOrigin origin = RowOrigin::kSource;
   };
 
   static Result<std::shared_ptr<Dataset>> Make(std::string name, const std::vector<File>& files,
                                                const StringMap& field_mapping);
+
+  /// This one with more files after its own.
+  Result<std::shared_ptr<const Dataset>> With(const std::vector<File>& more) const;
+
+  /// The same columns, with only the rows of `archived`.
+  Result<std::shared_ptr<const Dataset>> WithOnly(const std::vector<File>& archived) const;
 
   const std::string& name() const { return name_; }
   /// Differs once a file has been added, removed or written again.
@@ -55,6 +75,11 @@ class Dataset {
   int64_t rows() const { return rows_; }
   int64_t PartRows(size_t part) const { return parts_[part].rows; }
   int64_t FirstRow(size_t part) const { return parts_[part].first_row; }
+  const File& FileOf(size_t part) const { return files_[parts_[part].file].file; }
+  bool has_live_rows() const { return has_live_rows_; }
+
+  /// The types in which files of the archive have the column.
+  std::vector<TypePtr> ArchivedTypes(const std::string& column) const;
 
   std::vector<std::string> ColumnNames() const;
   bool Has(const std::string& column) const { return schema_.Find(column) != nullptr; }
@@ -83,8 +108,7 @@ class Dataset {
 
  private:
   struct MappedFile {
-    std::string name;
-    DataFilePtr data;
+    File file;
     std::unordered_map<std::string, int> columns;
     std::map<std::string, ArrayPtr> partition;
   };
@@ -95,6 +119,8 @@ class Dataset {
     int64_t rows;
   };
 
+  std::shared_ptr<Dataset> CopyColumns() const;
+  Status AddAll(const std::vector<File>& files, const StringMap& field_mapping);
   Status Add(const File& file, const StringMap& field_mapping);
   Result<ColumnInfo> GuessType(const std::string& column, Execution& execution) const;
 
@@ -103,9 +129,12 @@ class Dataset {
   std::vector<MappedFile> files_;
   std::vector<Part> parts_;
   int64_t rows_ = 0;
+  bool has_live_rows_ = false;
   SchemaUnion schema_;
   std::set<std::string> untyped_columns_;  ///< In at least one file.
 
+  /// The dataset without the archive, whose text alone decides the type of an untyped column.
+  std::shared_ptr<const Dataset> source_;
   mutable std::mutex mutex_;
   mutable std::map<std::string, ColumnInfo> guessed_types_;
 };

@@ -15,13 +15,20 @@
 namespace featurewell {
 namespace {
 
+Result<ArrayPtr> AsTimes(const ArrayPtr& stored, const TimeFormat& format, const TypePtr& type) {
+  const TimeUnit unit = static_cast<const arrow::TimestampType&>(*type).unit();
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr times, format.Read(stored, unit));
+  return times->View(type);
+}
+
 std::unique_ptr<ColumnStream> Conformed(const Dataset& dataset, size_t part,
                                         const WantedColumn& column,
                                         std::shared_ptr<ColumnStream> stored) {
   return StreamFrom([&dataset, part, &column, stored = std::move(stored)]() -> Result<ArrayPtr> {
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr piece, stored->Next());
     if (!piece) return nullptr;
-    auto conformed = Conform(piece, column.type);
+    auto conformed = column.time_format ? AsTimes(piece, *column.time_format, column.type)
+                                        : Conform(piece, column.type);
     if (conformed.ok()) return conformed;
     return InContext(conformed.status(), ErrorKind::kData, dataset.Locate(part, column.name));
   });
@@ -36,7 +43,7 @@ Result<bool> AnyHasNanoseconds(const Dataset& dataset, const std::string& name,
       if (has_nanoseconds) found = true;
       return Status::OK();
     };
-    if (found) return Status::OK();
+    if (found || dataset.FileOf(part).origin != RowOrigin::kSource) return Status::OK();
     const ArrayPtr bounds = dataset.Bounds(part, name);
     if (bounds && bounds->length() == 1) return inspect({bounds}, 1);
     return ScanPart(dataset, part, {{WantedColumn{name}}}, inspect);
@@ -194,6 +201,10 @@ Result<TimeColumn> TimeColumn::Resolve(const Dataset& dataset, const std::string
     unit = is_fine ? TimeUnit::NANO : TimeUnit::MICRO;
   }
   TimeColumn column{name, format, *unit};
+  for (const TypePtr& type : dataset.ArchivedTypes(name)) {
+    ARROW_ASSIGN_OR_RAISE(const auto own, InContext(format.UnitFor(type), ErrorKind::kSchema, place));
+    column.unit = std::max(column.unit, own.value_or(TimeUnit::NANO));
+  }
   if (IsText(stored.type)) {
     // The usual mistake, a missing timestamp_format, shows in the first rows: say so at once.
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr sample, Sample(dataset, name));

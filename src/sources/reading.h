@@ -52,6 +52,8 @@ struct TimeColumn {
   std::string name;
   TimeFormat format{""};
   TimeUnit unit = TimeUnit::SECOND;
+  /// If not zero, it stands for the arrival of batch rows: this long after the column's time.
+  Nanos batch_delay = 0;
 
   /// Finds the unit that holds every value, which for text means reading the column.
   static Result<TimeColumn> Resolve(const Dataset& dataset, const std::string& name,

@@ -68,7 +68,7 @@ Result<ArrayPtr> SourceExpression::Evaluate(const arrow::ArrayVector& run, int64
 Result<int64_t> KeepRows(const std::optional<SourceExpression>& filter, arrow::ArrayVector& run,
                          int64_t rows) {
   if (!filter) return rows;
-  ARROW_ASSIGN_OR_RAISE(const ArrayPtr is_kept, filter->Evaluate(run, rows));
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr is_kept, InFilter(filter->Evaluate(run, rows)));
   for (ArrayPtr& column : run) {
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr plain, Decode(column));
     ARROW_ASSIGN_OR_RAISE(const arrow::Datum kept, arrow::compute::Filter(plain, is_kept));

@@ -58,6 +58,11 @@ class SourceExpression {
   std::vector<Input> inputs_;
 };
 
+template <typename T>
+Result<T> InFilter(Result<T> outcome) {
+  return InContext(std::move(outcome), ErrorKind::kData, "the source's where");
+}
+
 /// Leaves in `run` the rows for which `filter` is true, and returns how many they are.
 Result<int64_t> KeepRows(const std::optional<SourceExpression>& filter, arrow::ArrayVector& run,
                          int64_t rows);

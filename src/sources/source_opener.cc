@@ -8,6 +8,13 @@
 #include "sources/source_expression.h"
 
 namespace featurewell {
+namespace {
+
+std::string ToString(const StoredFile::Version& version) {
+  return Concat(version.bytes, " ", version.modified_seconds, " ", version.modified_nanos);
+}
+
+}  // namespace
 
 Result<DatasetPtr> SourceOpener::Open(const Source& source) {
   DatasetPtr& dataset =
@@ -20,26 +27,51 @@ Result<DatasetPtr> SourceOpener::Open(const Source& source) {
   return dataset;
 }
 
-Result<DatasetPtr> SourceOpener::Open(const FeatureView& view) {
-  ARROW_ASSIGN_OR_RAISE(DatasetPtr source, Open(view.source));
-  if (!view.transforms_its_source()) return source;
-  DatasetPtr& dataset = transformed_[view.name];
+Result<DatasetPtr> SourceOpener::Open(const FeatureView& view, Rows rows) {
+  if (locations_.archive_folder.empty() && !view.transforms_its_source()) return Open(view.source);
+  DatasetPtr& dataset = of_views_[{view.name, rows}];
   if (!dataset) {
-    ARROW_ASSIGN_OR_RAISE(TablePtr rows, ReadFiltered(source, view.source.where, execution()));
-    ARROW_ASSIGN_OR_RAISE(rows, transformer()(view, rows));
-    const std::string name = Concat("the transformed rows of ", source->name());
-    ARROW_ASSIGN_OR_RAISE(
-        dataset,
-        Dataset::Make(name, {{.name = name, .data = OpenTable(rows), .version = source->version()}},
-                      {}));
+    ARROW_ASSIGN_OR_RAISE(const DatasetPtr untransformed, WithArchive(view, rows));
+    if (rows == Rows::kLive && untransformed->rows() == 0) return untransformed;
+    ARROW_ASSIGN_OR_RAISE(dataset, Transformed(view, untransformed));
   }
   return dataset;
 }
 
-Result<std::vector<Dataset::File>> SourceOpener::OpenFiles(const Source& source) {
-  if (const auto table = locations_.tables.find(source.table); table != locations_.tables.end()) {
-    return std::vector<Dataset::File>{{.name = source.name, .data = OpenTable(table->second)}};
+Result<DatasetPtr> SourceOpener::WithArchive(const FeatureView& view, Rows rows) {
+  ARROW_ASSIGN_OR_RAISE(const DatasetPtr source, Open(view.source));
+  ARROW_ASSIGN_OR_RAISE(const auto appended, archive().Appended(view, execution()));
+  ARROW_ASSIGN_OR_RAISE(DatasetPtr batch, source->With(appended));
+  if (rows == Rows::kBatch) return batch;
+  ARROW_ASSIGN_OR_RAISE(auto live_files, archive().Live(view, execution()));
+  ARROW_ASSIGN_OR_RAISE(DatasetPtr live, source->WithOnly(live_files));
+  if (rows == Rows::kLive) return live;
+  if (!live_files.empty() && !view.aggregations.empty()) {
+    ARROW_ASSIGN_OR_RAISE(live_files, BeyondTheCut(view.source, *batch, *live, execution()));
   }
+  return batch->With(live_files);
+}
+
+Result<DatasetPtr> SourceOpener::Transformed(const FeatureView& view,
+                                             const DatasetPtr& rows) const {
+  if (!view.transforms_its_source()) return rows;
+  ARROW_ASSIGN_OR_RAISE(TablePtr table, ReadFiltered(rows, view.source.where, execution()));
+  ARROW_ASSIGN_OR_RAISE(table, transformer()(view, table));
+  const std::string name = Concat("the transformed rows of ", rows->name());
+  return Dataset::Make(name, {{.name = name, .data = OpenTable(table), .version = rows->version()}},
+                       {});
+}
+
+Result<std::string> SourceOpener::VersionOf(const FeatureView& view) {
+  ARROW_ASSIGN_OR_RAISE(const auto stored, List(view.source));
+  ARROW_ASSIGN_OR_RAISE(const auto appended, archive().Appended(view, execution()));
+  ARROW_ASSIGN_OR_RAISE(const auto live, archive().Live(view, execution()));
+  std::string version = Concat(appended.size(), " ", live.size());
+  for (const StoredFile& file : stored) version += Concat("\n", file.path, " ", ToString(file.version));
+  return version;
+}
+
+Result<std::vector<StoredFile>> SourceOpener::List(const Source& source) const {
   constexpr std::string_view kLocalScheme = "file://";
   const std::string path =
       source.path.substr(source.path.starts_with(kLocalScheme) ? kLocalScheme.size() : 0);
@@ -48,8 +80,14 @@ Result<std::vector<Dataset::File>> SourceOpener::OpenFiles(const Source& source)
     return Error(ErrorKind::kSourceUnreadable, "Only local files can be read, not ",
                  Quote(path.substr(0, path.find("://") + 3)), " URLs. Copy or mount the data.");
   }
-  ARROW_ASSIGN_OR_RAISE(const auto stored, ListFiles(path.empty() ? locations_.CopyOf(source.table)
-                                                                  : locations_.base_folder / path));
+  return ListFiles(path.empty() ? locations_.CopyOf(source.table) : locations_.base_folder / path);
+}
+
+Result<std::vector<Dataset::File>> SourceOpener::OpenFiles(const Source& source) {
+  if (const auto table = locations_.tables.find(source.table); table != locations_.tables.end()) {
+    return std::vector<Dataset::File>{{.name = source.name, .data = OpenTable(table->second)}};
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto stored, List(source));
   int64_t bytes = 0;
   for (const StoredFile& file : stored) bytes += file.version.bytes;
   execution().BeginStage("Opening files", bytes);
@@ -58,9 +96,7 @@ Result<std::vector<Dataset::File>> SourceOpener::OpenFiles(const Source& source)
     const auto data =
         Catching([&] { return OpenDataFile(stored[i], source.file_format, staging_); });
     if (!data.ok()) return Unreadable(data.status(), stored[i].path);
-    const StoredFile::Version& version = stored[i].version;
-    files[i] = {stored[i].path, *data, stored[i].partition,
-                Concat(version.bytes, " ", version.modified_seconds, " ", version.modified_nanos)};
+    files[i] = {stored[i].path, *data, stored[i].partition, ToString(stored[i].version)};
     return Status::OK();
   }));
   return files;

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..errors import FeaturewellError
-from . import backfill, catalog, definitions, train
+from . import backfill, catalog, definitions, online, train
 from .context import Repository
 
 
@@ -39,7 +39,7 @@ class _Commands(click.Group):
 @click.version_option(package_name="featurewell", message="featurewell %(version)s")
 @click.pass_context
 def main(ctx: click.Context, folder: Path, settings_file: Path | None) -> None:
-    """Define features once, and build training sets that never see the future."""
+    """Define features once, train on them with no leak, and serve the same values."""
     ctx.obj = Repository(folder, settings_file)
 
 
@@ -51,5 +51,5 @@ def version() -> None:
     click.echo(f"featurewell {__version__}")
 
 
-for _command in (*definitions.COMMANDS, *catalog.COMMANDS, train.train, backfill.backfill):
+for _command in (*definitions.COMMANDS, *catalog.COMMANDS, *online.COMMANDS, train.train, backfill.backfill):
     main.add_command(_command)

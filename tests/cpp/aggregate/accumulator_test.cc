@@ -91,10 +91,16 @@ class AccumulatorTest : public testing::TestWithParam<Case> {
   }
 
   std::string SavedStateOf(std::span<const int64_t> positions) const {
+    const ArrayPtr cells = aggregator_->input().Encode(values_).ValueOrDie();
     const auto state = aggregator_->Start();
     for (const int64_t position : positions) {
-      const EventOrder order = OrderOf(position);
-      EXPECT_TRUE(state->Add(values_->Slice(position, 1), {&order, 1}).ok());
+      Cell cell;
+      if (cells->type_id() == arrow::Type::BINARY) {
+        cell.bytes = static_cast<const arrow::BinaryArray&>(*cells).GetView(position);
+      } else if (cells->type_id() == arrow::Type::INT64) {
+        cell.word = static_cast<const arrow::Int64Array&>(*cells).Value(position);
+      }
+      state->Add(cell, OrderOf(position));
     }
     return state->Save();
   }
@@ -108,30 +114,31 @@ TEST_P(AccumulatorTest, StatesOfShuffledPartsSavedAndMergedGiveWhatTrainingDoes)
   std::vector<int64_t> positions(kEvents);
   std::iota(positions.begin(), positions.end(), 0);
   std::ranges::shuffle(positions, random_);
-  const auto merged = aggregator_->Start();
+  std::vector<std::string> parts;
   std::span<const int64_t> rest = positions;
   for (const size_t size : {0U, 1U, 120U, 0U, 179U}) {
-    merged->Merge(*aggregator_->Load(SavedStateOf(rest.first(size))).ValueOrDie());
+    parts.push_back(SavedStateOf(rest.first(size)));
     rest = rest.subspan(size);
   }
+  const auto state = aggregator_->Start();
+  for (const std::string& part : parts) state->Merge(part);
+  const std::string whole = state->Save();
 
-  const ArrayPtr result = aggregator_->Load(merged->Save())
-                              .ValueOrDie()
-                              ->Finish(ToNanos(kNowSeconds, TimeUnit::SECOND))
-                              .ValueOrDie();
+  state->Merge(whole);
+  ResultWriter out = aggregator_->Results(1);
+  state->Finish(ToNanos(kNowSeconds, TimeUnit::SECOND), out);
+  const ArrayPtr result = aggregator_->Finish(std::move(out)).ValueOrDie();
 
   EXPECT_TRUE(result->type()->Equals(aggregator_->type()));
   EXPECT_TRUE(result->ApproxEquals(Slid(), arrow::EqualOptions::Defaults().atol(1e-9)))
       << result->ToString() << Slid()->ToString();
 }
 
-TEST_P(AccumulatorTest, CutOrNewerBytesAreRefused) {
-  std::string saved = SavedStateOf(std::vector<int64_t>{1, 2, 3});
+TEST_P(AccumulatorTest, CutBytesAreRefused) {
+  const std::string saved = SavedStateOf(std::vector<int64_t>{1, 2, 3});
 
-  EXPECT_THAT(aggregator_->Load(saved.substr(0, saved.size() - 1)).status().message(),
-              testing::HasSubstr("damaged"));
-  saved[0] = 2;
-  EXPECT_THAT(aggregator_->Load(saved).status().message(), testing::HasSubstr("format version 2"));
+  EXPECT_THROW(aggregator_->Start()->Merge(std::string_view(saved).substr(0, saved.size() - 1)),
+               std::invalid_argument);
 }
 
 INSTANTIATE_TEST_SUITE_P(EveryFunction, AccumulatorTest, testing::ValuesIn(EveryFunction()),
@@ -141,13 +148,6 @@ INSTANTIATE_TEST_SUITE_P(EveryFunction, AccumulatorTest, testing::ValuesIn(Every
 
 TEST(Accumulator, SketchesAndListsOfKSaveABoundedState) {
   constexpr int64_t kMany = 400'000;
-  std::vector<int64_t> numbers(kMany);
-  std::iota(numbers.begin(), numbers.end(), 1);
-  std::vector<EventOrder> orders;
-  orders.reserve(numbers.size());
-  for (const int64_t number : numbers) orders.push_back({number, 0});
-  const auto values = std::make_shared<arrow::Int64Array>(kMany, arrow::Buffer::Wrap(numbers));
-
   for (const auto& [aggregation, most_bytes] : std::vector<std::pair<Aggregation, size_t>>{
            {{.function = "approx_count_distinct", .column = "x"}, 200'000},
            {{.function = "approx_percentile", .column = "x", .q = {0.5}}, 30'000},
@@ -156,7 +156,7 @@ TEST(Accumulator, SketchesAndListsOfKSaveABoundedState) {
     const auto aggregator =
         Aggregator::Make(aggregation, arrow::int64(), TimeUnit::SECOND).ValueOrDie();
     const auto state = aggregator->Start();
-    ASSERT_TRUE(state->Add(values, orders).ok());
+    for (int64_t number = 1; number <= kMany; ++number) state->Add({number}, {number, 0});
 
     EXPECT_LT(state->Save().size(), most_bytes) << aggregation.function;
   }

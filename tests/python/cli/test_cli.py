@@ -174,3 +174,31 @@ def test_long_work_shows_progress_on_a_terminal(repo):
     os.close(reader)
 
     assert b"Joining" in shown or b"Writing" in shown
+
+
+def test_publish_get_and_rollback(repo):
+    get = "get driver_id=1001 driver_id=5 --service dispatch"
+    (first,) = json.loads(run(repo, "publish dispatch --json").stdout)
+    before = run(repo, get).stdout
+    run(repo, "publish driver_stats --as-of 2020-01-01")
+
+    assert (first["view"], first["number"]) == ("driver_stats", 1)
+    assert [line.count("(not_found)") for line in before.splitlines()] == [0, 0, 3]
+    assert run(repo, get).stdout != before
+    run(repo, "rollback dispatch")
+    assert run(repo, get).stdout == before
+    assert [line.endswith("*") for line in run(repo, "versions dispatch").stdout.splitlines()] == [0, 1, 0]
+    assert "no version before the active one" in run(repo, "rollback dispatch", status=1).stderr
+    assert "failed" in run(repo, "runs").stdout.splitlines()[1]
+    assert "make a version of the newest rows" in run(repo, "runs 1").stdout
+
+
+def test_feasts_commands_to_materialize_and_read(repo):
+    get = "get-online-features -e driver_id=1001 -f driver_stats:trips_today"
+
+    run(repo, "materialize 2020-01-01 2020-01-02 -v driver_stats")
+    assert json.loads(run(repo, get).stdout) == {"driver_id": [1001], "trips_today": [None]}
+    run(repo, "materialize-incremental 2200-01-01T00:00:00")
+
+    assert json.loads(run(repo, get).stdout)["trips_today"] != [None]
+    assert "Give START and END" in run(repo, "materialize 2020-01-01", status=2).stderr

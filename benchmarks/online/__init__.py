@@ -1,0 +1,1 @@
+"""Loading and reading online stores, beside Feast."""

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "online/vector_search.h"
+#include "publish/hot_ids.h"
+#include "publish/publisher.h"
+#include "publish/pusher.h"
+
+namespace featurewell {
+
+/// Who is making a change: $FEATUREWELL_USER, or else the system's user.
+std::string CurrentAuthor();
+
+/// The online half of a `FeatureStore`. Each change is a recorded run. Safe from many threads.
+class Serving {
+ public:
+  /// What the caller of one operation brings.
+  struct Caller {
+    CallerObjects objects;
+    Execution& execution;
+  };
+
+  struct Outcome {
+    Run run;
+    std::vector<VersionInfo> versions;
+  };
+
+  explicit Serving(ProjectPtr project) : project_(std::move(project)) {}
+
+  const ProjectPtr& project() const { return project_; }
+  const VectorSearch& search() const { return search_; }
+
+  /// It fills in the request's views. With no subjects, those are all that are online.
+  Result<Outcome> Publish(const std::vector<Subject>& subjects, PublishRequest request, const Caller& caller) const;
+
+  Result<Outcome> RollBack(const Subject& subject, std::optional<int64_t> to) const;
+  Result<Outcome> Push(const PushRequest& request, const Caller& caller) const;
+  Result<Outcome> Delete(const std::string& view, const TablePtr& keys, const Caller& caller) const;
+
+  /// `ids` is null to derive them from `labels`.
+  Result<HotIds> SetHotIds(const std::string& entity, ArrayPtr ids, const HotLabels& labels, const Caller& caller) const;
+
+ private:
+  /// Only one that may take long is also recorded when it starts.
+  Result<Outcome> Record(std::string operation, std::string subject, bool may_take_long,
+                         const std::function<Status(Outcome&)>& work) const;
+  SourceOpener OpenerFor(const Caller& caller) const {
+    return {project_->Locations(caller.objects), caller.execution};
+  }
+
+  ProjectPtr project_;
+  Pusher pusher_;
+  VectorSearch search_;
+};
+
+/// What `apply` can check of how a view is to be served.
+Status CheckServing(const FeatureView& view, const OnlineProject& project);
+
+}  // namespace featurewell

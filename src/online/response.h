@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/time.h"
+#include "plan/program.h"
+
+namespace featurewell {
+
+/// A column as one array.
+Result<ArrayPtr> Joined(const arrow::ChunkedArray& column);
+
+/// The numbers are Feast's.
+enum class ValueStatus : uint8_t { kPresent = 1, kNullValue, kNotFound, kOutsideMaxAge };
+
+/// The row that one use of a view found for each of a request's rows.
+struct Matches {
+  struct Match {
+    ValueStatus status = ValueStatus::kNotFound;
+    Nanos event_time = -kForever;
+  };
+
+  const Match& At(size_t row) const {
+    return of_keys[std::min<size_t>((*key_of_rows)[row], of_keys.size() - 1)];
+  }
+
+  std::shared_ptr<const std::vector<uint32_t>> key_of_rows;
+  std::vector<Match> of_keys;  ///< And last, one for a null key.
+};
+
+/// The answer to an online request: its join keys, and then the features in the order asked for.
+struct OnlineResponse {
+  struct Column {
+    std::string name;
+    size_t values = 0;          ///< Into `arrays`.
+    size_t before_default = 0;  ///< Likewise.
+    std::optional<size_t> step;  ///< Into `matches`, if it is a stored feature.
+    std::vector<size_t> needs;   ///< The columns of the request that it depends on.
+    bool is_key = false;
+  };
+
+  const Column& column(size_t i) const { return (*columns)[i]; }
+  const ColumnPtr& values(size_t i) const { return arrays[column(i).values]; }
+  size_t size() const { return columns->size(); }
+
+  std::vector<ValueStatus> Statuses(size_t column) const;
+
+  /// The event time of each value's row; `-kForever` where it has none.
+  std::vector<Nanos> EventTimes(size_t column) const;
+
+  /// Whether it depends only on request columns of length one, and so is the same in every row.
+  bool IsShared(size_t column) const;
+
+  Result<std::shared_ptr<arrow::RecordBatch>> ToBatch() const;
+
+  int64_t rows = 0;
+  std::shared_ptr<const std::vector<Column>> columns;
+  Columns arrays;
+  std::vector<Matches> matches;
+  std::vector<bool> is_single;  ///< For each column of the request.
+};
+
+}  // namespace featurewell

@@ -1,0 +1,242 @@
+#include "publish/live_writes.h"
+
+#include <algorithm>
+#include <chrono>
+#include <deque>
+#include <optional>
+#include <utility>
+
+#include "online/served_view.h"
+#include "online/vector_search.h"
+#include "publish/event_version.h"
+#include "publish/tile_update.h"
+#include "runtime/hash.h"
+
+namespace featurewell {
+namespace {
+
+using KeyRecords = std::span<const Record>;
+using Changes = std::vector<std::optional<Store::Change>>;
+
+/// Gives a change, or none, for each key from its records and its root.
+using Planner =
+    std::function<Result<Changes>(std::span<const KeyRecords> keys, std::span<const std::string_view> roots)>;
+
+/// Returns the keys that another writer changed meanwhile.
+Result<std::vector<KeyRecords>> Attempt(const OnlineStore& store, uint64_t space, Store::Expiry expiry,
+                                        std::span<const KeyRecords> keys, const Planner& plan) {
+  Store::Wanted roots;
+  for (const KeyRecords own : keys) roots.cells.push_back({space, own[0].key});
+  ARROW_ASSIGN_OR_RAISE(const Store::Found found, store.Named(store.bytes().Read(roots)));
+  ARROW_ASSIGN_OR_RAISE(Changes planned, plan(keys, found.cells));
+  std::vector<Store::Change> changes;
+  std::vector<KeyRecords> changed;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    auto& change = planned[i];
+    if (!change) continue;
+    changes.push_back(*std::move(change));
+    changed.push_back(keys[i]);
+  }
+  std::vector<KeyRecords> lost;
+  if (changes.empty()) return lost;
+  ARROW_ASSIGN_OR_RAISE(const auto is_made, store.Named(store.bytes().Swap(space, changes, expiry)));
+  for (size_t i = 0; i < changed.size(); ++i) {
+    if (!is_made[i]) lost.push_back(changed[i]);
+  }
+  return lost;
+}
+
+Status Update(const OnlineStore& store, uint64_t space, Store::Expiry expiry,
+              std::vector<Record> records, const Planner& plan) {
+  constexpr size_t kKeysPerTrip = 8192;
+  constexpr std::chrono::seconds kPatience{60};
+  std::vector<KeyRecords> keys;
+  ARROW_RETURN_NOT_OK(ForEachKey(records, [&](KeyRecords own) {
+    keys.push_back(own);
+    return Status::OK();
+  }));
+  // In the stores' own order, so that a batch touches few pages and writers lock rows alike.
+  std::ranges::sort(keys, {}, [](KeyRecords own) { return own[0].key; });
+  for (std::span<const KeyRecords> rest = keys; !rest.empty();) {
+    std::vector<KeyRecords> left(rest.begin(), rest.begin() + std::min<std::ptrdiff_t>(std::ssize(rest), kKeysPerTrip));
+    rest = rest.subspan(left.size());
+    const auto deadline = std::chrono::steady_clock::now() + kPatience;
+    for (int attempt = 0; !left.empty(); ++attempt) {
+      if (attempt > 0) BackOff(attempt);
+      if (attempt > 0 && std::chrono::steady_clock::now() > deadline) {
+        return store.Named(Error(ErrorKind::kStore, "other writers keep changing a key. Try again."));
+      }
+      ARROW_ASSIGN_OR_RAISE(left, Attempt(store, space, expiry, left, plan));
+    }
+  }
+  return Status::OK();
+}
+
+/// For a change that needs no more than the key's root. `next` gives none to leave it.
+Planner ForEachRoot(
+    const std::function<std::optional<std::string>(KeyRecords own, std::string_view root)>& next) {
+  return [next](std::span<const KeyRecords> keys, std::span<const std::string_view> roots) {
+    Changes changes(keys.size());
+    for (size_t i = 0; i < keys.size(); ++i) {
+      if (auto root = next(keys[i], roots[i])) {
+        changes[i] = Store::Change{std::string(keys[i][0].key), TagOf(roots[i]), *std::move(root)};
+      }
+    }
+    return changes;
+  };
+}
+
+/// No version that is kept, or is being made, needs a live event before this.
+int64_t OldestNeeded(const Manifest& manifest, const Layout& layout) {
+  const ViewState* state = manifest.FindView(layout.view.name);
+  const auto has_revision = [&](const Draft& draft) {
+    return std::ranges::count(draft.revisions, layout.revision) > 0;
+  };
+  if (state == nullptr || !state->pending.empty() || std::ranges::any_of(manifest.drafts, has_revision)) {
+    return kEarliestNanos;
+  }
+  int64_t oldest = kLatestNanos;
+  for (const Version& version : state->versions) {
+    if (version.revision == layout.revision) oldest = std::min(oldest, version.live_from);
+  }
+  return oldest == kLatestNanos ? kEarliestNanos : oldest;
+}
+
+Status ReadNodes(const OnlineStore& store, uint64_t space, std::deque<TileUpdate>& updates,
+                 std::vector<Store::Found>& memory) {
+  while (true) {
+    Store::Wanted wanted;
+    std::vector<std::string_view*> targets;
+    for (TileUpdate& update : updates) update.AskForNodes(space, wanted, targets);
+    if (targets.empty()) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(memory.emplace_back(), store.Named(store.bytes().Read(wanted)));
+    for (size_t i = 0; i < targets.size(); ++i) *targets[i] = memory.back().cells[i];
+  }
+}
+
+bool IsSearched(const Layout& layout) {
+  return std::ranges::any_of(layout.view.features, &Field::vector_index);
+}
+
+}  // namespace
+
+Result<uint64_t> LiveWriter::Space(uint64_t StoredRevision::* member, bool create) {
+  uint64_t space = 0;
+  ARROW_RETURN_NOT_OK(store_->Edit([&](Manifest& manifest) {
+    const auto state = manifest.views.find(layout_->view.name);
+    StoredRevision* revision =
+        state == manifest.views.end() ? nullptr : state->second.FindRevision(layout_->revision);
+    if (revision != nullptr && revision->*member == 0 && create) revision->*member = manifest.AddSpace();
+    space = revision == nullptr ? 0 : revision->*member;
+    return Status::OK();
+  }));
+  return space;
+}
+
+Status LiveWriter::WriteRows(std::vector<Record> rows, Ties ties) {
+  ARROW_ASSIGN_OR_RAISE(const uint64_t space, Space(&StoredRevision::row_space, !rows.empty()));
+  if (space == 0 || rows.empty()) return Status::OK();
+  const auto next = [ties](KeyRecords own, std::string_view root) -> std::optional<std::string> {
+    const std::string_view row = NewestRow(own).value;
+    if (root.empty()) return Tagged(row);
+    const auto order = RowStamp::Of(row) <=> RowStamp::Of(WithoutTag(root));
+    const bool wins = ties == Ties::kReplace ? order >= 0 : order > 0;
+    return wins ? std::optional(Tagged(row)) : std::nullopt;
+  };
+  ARROW_RETURN_NOT_OK(Update(*store_, space, Store::Expiry::kWithKeyTtl, std::move(rows), ForEachRoot(next)));
+  return IsSearched(*layout_) ? MarkChange(*store_, space) : Status::OK();
+}
+
+Status LiveWriter::WriteEvents(std::vector<Record> events) {
+  ARROW_ASSIGN_OR_RAISE(const uint64_t space, Space(&StoredRevision::event_space, !events.empty()));
+  return space == 0 ? Status::OK() : UpdateEvents(space, std::move(events), kEarliestNanos);
+}
+
+/// A record with no value adds nothing to its key.
+Status LiveWriter::UpdateEvents(uint64_t space, std::vector<Record> events, int64_t drop_before) {
+  TileBuilder builder(*layout_->windows);
+  const auto plan = [&](std::span<const KeyRecords> keys,
+                        std::span<const std::string_view> roots) -> Result<Changes> {
+    // After the roots: a publish that has put old events back has announced itself by now.
+    ARROW_ASSIGN_OR_RAISE(const SnapshotPtr manifest, store_->Load());
+    const int64_t oldest = std::max(drop_before, OldestNeeded(*manifest, *layout_));
+    std::deque<TileUpdate> updates;
+    for (size_t i = 0; i < keys.size(); ++i) {
+      const Record& first = keys[i][0];
+      updates.emplace_back(first.key, roots[i],
+                           first.value.empty() ? std::vector<Tile>() : OrderedEvents(keys[i]), oldest,
+                           ReachOf(*layout_->windows));
+    }
+    std::vector<Store::Found> memory;
+    ARROW_RETURN_NOT_OK(ReadNodes(*store_, space, updates, memory));
+    Changes changes;
+    changes.reserve(keys.size());
+    for (TileUpdate& update : updates) changes.push_back(update.Apply(builder));
+    return changes;
+  };
+  return Update(*store_, space, Store::Expiry::kNever, std::move(events), plan);
+}
+
+Status LiveWriter::Delete(const EntityKeys& keys, int64_t time) {
+  uint64_t deletions = 0;
+  ARROW_RETURN_NOT_OK(store_->Edit([&](Manifest& manifest) {
+    ViewState& state = manifest.views[layout_->view.name];
+    uint64_t& space = state.deletion_spaces[KeySignature(*layout_)];
+    if (space == 0) {
+      space = manifest.AddSpace();
+      state.NoteChange();
+    }
+    deletions = space;
+    return Status::OK();
+  }));
+  std::vector<Record> records;
+  records.reserve(keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) records.push_back({keys.HashAt(i), 0, keys[i]});
+  std::string mark;
+  AppendFixed(mark, time);
+  const auto hide = [&](KeyRecords /*own*/, std::string_view root) {
+    return DeletedUpTo(root) < time ? std::optional(Tagged(mark)) : std::nullopt;
+  };
+  ARROW_RETURN_NOT_OK(Update(*store_, deletions, Store::Expiry::kNever, records, ForEachRoot(hide)));
+
+  const auto free_row = [&](KeyRecords /*own*/, std::string_view root) {
+    const bool is_hidden = !root.empty() && RowStamp::Of(WithoutTag(root)).event_time <= time;
+    return is_hidden ? std::optional(std::string()) : std::nullopt;
+  };
+  ARROW_ASSIGN_OR_RAISE(const uint64_t rows, Space(&StoredRevision::row_space, false));
+  if (rows != 0) {
+    ARROW_RETURN_NOT_OK(Update(*store_, rows, Store::Expiry::kNever, records, ForEachRoot(free_row)));
+  }
+  ARROW_ASSIGN_OR_RAISE(const uint64_t events, Space(&StoredRevision::event_space, false));
+  return events == 0 ? Status::OK() : UpdateEvents(events, std::move(records), time + 1);
+}
+
+Status LiveWriter::Prune() {
+  ARROW_ASSIGN_OR_RAISE(const uint64_t space, Space(&StoredRevision::event_space, false));
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr manifest, store_->Load());
+  const int64_t oldest = OldestNeeded(*manifest, *layout_);
+  if (space == 0 || oldest == kEarliestNanos) return Status::OK();
+  RecordBatcher batches([&](std::span<const Record> keys) {
+    return UpdateEvents(space, {keys.begin(), keys.end()}, kEarliestNanos);
+  });
+  ARROW_RETURN_NOT_OK(store_->bytes().Scan(space, [&](std::string_view key, std::string_view root) {
+    ByteReader tiles(WithoutTag(root));
+    return ReadTile(tiles).last < oldest ? batches.Add({HashBytes(key), 0, key}) : Status::OK();
+  }));
+  return batches.Flush();
+}
+
+Result<Deletions> ReadDeletions(const OnlineStore& store, const Layout& layout) {
+  Deletions deletions;
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr manifest, store.Load());
+  const ViewState* state = manifest->FindView(layout.view.name);
+  if (state == nullptr || !state->deletion_spaces.contains(KeySignature(layout))) return deletions;
+  const auto note = [&](std::string_view key, std::string_view root) {
+    deletions[std::string(key)] = DeletedUpTo(root);
+    return Status::OK();
+  };
+  ARROW_RETURN_NOT_OK(store.Named(store.bytes().Scan(state->deletion_spaces.at(KeySignature(layout)), note)));
+  return deletions;
+}
+
+}  // namespace featurewell

@@ -1,0 +1,1 @@
+"""Real servers and peers on loopback, for tests and benchmarks."""
