@@ -84,8 +84,9 @@ test-servers: build/feast/installed
 	@test -d build/kvrocks || ! command -v micromamba >/dev/null || \
 		micromamba create --yes --quiet --prefix $(abspath build/kvrocks) --channel conda-forge kvrocks
 
+# Feast gets the system's Python if there is one, which is usually the best optimised.
 build/feast/installed: pyproject.toml | system-packages
-	$(PYTHON) -m venv build/feast
+	$(firstword $(wildcard /usr/bin/python3) $(PYTHON)) -m venv build/feast
 	build/feast/bin/pip install --quiet --upgrade pip
 	build/feast/bin/pip install --quiet --group feast
 	touch $@

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 BUILD = Path(__file__).parents[1] / "build"
 HOST = "127.0.0.1"
@@ -93,7 +95,7 @@ class Redis(Server):
         own = ["--bind", HOST, "--port", str(self.port), "--save", ""]
         (self.folder / "redis.conf").touch()
         self.command = [executable, "redis.conf", *own, *options]
-        self.client = redis.Redis(HOST, self.port, retry=None)
+        self.client = redis.Redis(HOST, self.port, retry=Retry(NoBackoff(), 0))
         self.settings: Settings = {"type": "redis", "connection_string": self.address}
         self.start()
 
@@ -113,7 +115,7 @@ class Kvrocks(Server):
         self.start()
 
     def is_ready(self) -> object:
-        return redis.Redis(HOST, self.port, retry=None).ping()
+        return redis.Redis(HOST, self.port, retry=Retry(NoBackoff(), 0)).ping()
 
 
 class Postgres(Server):
@@ -150,8 +152,11 @@ class Secured(Redis):
 
     def __init__(self, folder: Path) -> None:
         self.certificate, key = folder / "certificate.pem", folder / "key.pem"
-        request = f"req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:{HOST}"
-        command = [program("openssl"), *request.split(), "-keyout", key, "-out", self.certificate]
+        request = (
+            f"req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:{HOST}"
+        )
+        files = ["-keyout", str(key), "-out", str(self.certificate)]
+        command = [program("openssl"), *request.split(), *files]
         subprocess.run(command, check=True, capture_output=True)
         self.tls_port = free_port()
         super().__init__(
@@ -182,7 +187,10 @@ def redis_cluster() -> Iterator[tuple[Settings, list[Redis]]]:
             "the cluster to form",
         )
         addresses = ",".join(node.address for node in nodes)
-        yield {"type": "redis", "redis_type": "redis_cluster", "connection_string": addresses}, nodes
+        yield (
+            {"type": "redis", "redis_type": "redis_cluster", "connection_string": addresses},
+            nodes,
+        )
 
 
 @contextmanager

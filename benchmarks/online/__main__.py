@@ -23,7 +23,13 @@ def _show(seconds: float) -> str:
 
 
 def _faster(measure: str, ours: float, peer: float, times: int) -> list[str]:
-    return [measure, _show(ours), _show(peer), f"{peer / ours:.1f}x", f"{times}x: {verdict(peer >= times * ours)}"]
+    return [
+        measure,
+        _show(ours),
+        _show(peer),
+        f"{peer / ours:.1f}x",
+        f"{times}x: {verdict(peer >= times * ours)}",
+    ]
 
 
 def _within(measure: str, ours: float, peer: float, times: int) -> list[str]:
@@ -34,7 +40,9 @@ def _within(measure: str, ours: float, peer: float, times: int) -> list[str]:
 def _from_cpp(keys: int) -> list[str]:
     sdk.build(Path(__file__).parent, DATA / "reader", "-DCMAKE_BUILD_TYPE=Release")
     repository = beside_feast.Product("featurewell", keys, None).folder
-    done = subprocess.run([DATA / "reader" / "reader", repository, str(keys)], check=True, stdout=subprocess.PIPE)
+    done = subprocess.run(
+        [DATA / "reader" / "reader", repository, str(keys)], check=True, stdout=subprocess.PIPE
+    )
     reader, hash_maps = map(float, done.stdout.split())
     return _within("1,000 rows in C++, against hash maps", reader, hash_maps, 3)
 
@@ -45,7 +53,9 @@ def _compare(store: str, sizes: list[int], redis: servers.Redis | None) -> list[
     for keys in sizes:
         ours = beside_feast.ours(keys, redis)
         if redis:
-            bare = _within("Load, against `redis-cli --pipe`", ours.load, beside_feast.pipe_seconds(redis), 2)
+            bare = _within(
+                "Load, against `redis-cli --pipe`", ours.load, beside_feast.pipe_seconds(redis), 2
+            )
         else:
             bare = _from_cpp(keys)
         feast = beside_feast.feast(keys, redis, loading, ours.sample)
@@ -75,8 +85,12 @@ def _hot_key(redis: servers.Redis) -> list[list[str]]:
 
 
 def _ten_times() -> list[list[str]]:
-    loads = {keys: beside_feast.Product("featurewell", keys, None).load({}) for keys in (10**6, 10**7)}
-    return [[f"{keys:,}", _show(load.load), f"{load.peak_mb:.0f} MB"] for keys, load in loads.items()]
+    loads = {
+        keys: beside_feast.Product("featurewell", keys, None).load({}) for keys in (10**6, 10**7)
+    }
+    return [
+        [f"{keys:,}", _show(load.load), f"{load.peak_mb:.0f} MB"] for keys, load in loads.items()
+    ]
 
 
 def main(names: list[str]) -> None:
@@ -85,7 +99,10 @@ def main(names: list[str]) -> None:
     with servers.Redis() as redis:
         print_table(HEADER, _compare("embedded", sizes, None) + _compare("Redis", sizes, redis))
         if "hot-key" in parts:
-            print_table(["Store", "Events", "1,000,000 events", "100 events", "Ratio", "Target"], _hot_key(redis))
+            print_table(
+                ["Store", "Events", "1,000,000 events", "100 events", "Ratio", "Target"],
+                _hot_key(redis),
+            )
     if "ten-times" in parts:
         print_table(["Keys", "Load, embedded", "Peak memory"], _ten_times())
 

@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from . import worker
 from .worker import VIEWS, Json
 
 # Feast computes its vectors one key at a time, so only this many get one, and only they are read.
-MOST_PRECOMPUTED = 60_000
+MOST_PRECOMPUTED = 20_000
 
 
 def history(keys: int) -> Path:
@@ -29,15 +30,22 @@ def history(keys: int) -> Path:
 
     def write(folder: Path) -> None:
         rng = np.random.default_rng(keys)
-        draw = {
+        draw: dict[str, Callable[[], object]] = {
             "Float32": lambda: rng.random(keys, np.float32),
             "Float64": lambda: rng.random(keys),
             "Int64": lambda: rng.integers(0, 100_000, keys),
-            "String": lambda: pa.array([f"brand-{i}" for i in range(5000)]).take(rng.integers(0, 5000, keys)),
+            "String": lambda: pa.array([f"brand-{i}" for i in range(5000)]).take(
+                rng.integers(0, 5000, keys)
+            ),
         }
         for view, features in VIEWS.items():
-            micros = int(worker.START.timestamp()) * 10**6 + rng.integers(0, 30 * 86_400 * 10**6, keys)
-            columns = {"item_id": rng.permutation(keys), "ts": pa.array(micros, pa.timestamp("us", "UTC"))}
+            micros = int(worker.START.timestamp()) * 10**6 + rng.integers(
+                0, 30 * 86_400 * 10**6, keys
+            )
+            columns = {
+                "item_id": rng.permutation(keys),
+                "ts": pa.array(micros, pa.timestamp("us", "UTC")),
+            }
             columns |= {name: draw[kind]() for name, kind in features.items()}
             pq.write_table(pa.table(columns), folder / f"{view}.parquet")
 
@@ -49,7 +57,9 @@ class Measures:
     load: float = float("inf")
     peak_mb: float = 0
     redis_mb: float = 0
-    reads: dict[str, float] = field(default_factory=lambda: dict.fromkeys(("1", "1000"), float("inf")))
+    reads: dict[str, float] = field(
+        default_factory=lambda: dict.fromkeys(("1", "1000"), float("inf"))
+    )
     sample: Json = field(default_factory=dict)
 
 
@@ -122,10 +132,12 @@ def feast(keys: int, redis: servers.Redis | None, loading: list[Json], expected:
     loading[:] = [loading[loads.index(measures)]]
     measures.sample = expected
     product.read(measures, {})
+    # On SQLite, Feast cannot precompute: it makes no table for the vectors.
     if redis:
-        product.read(measures, {"online_store": {"client": "glide"}})
-    precomputed = {"precompute_online": True, "precompute_omit_names": True}
-    product.read(measures, {}, service=precomputed, keys=min(keys, MOST_PRECOMPUTED))
+        glide = {"online_store": {"client": "glide"}}
+        product.read(measures, glide)
+        precomputed = {"precompute_online": True, "precompute_omit_names": True}
+        product.read(measures, {}, service=precomputed, keys=min(keys, MOST_PRECOMPUTED))
     return measures
 
 
@@ -137,7 +149,10 @@ def pipe_seconds(redis: servers.Redis) -> float:
         for first in range(0, len(keys), 10_000):
             some = keys[first : first + 10_000]
             for key, value in zip(some, redis.call("MGET", *some), strict=True):
-                file.write(b"*3\r\n$3\r\nSET\r\n$%d\r\n%b\r\n$%d\r\n%b\r\n" % (len(key), key, len(value), value))
+                file.write(
+                    b"*3\r\n$3\r\nSET\r\n$%d\r\n%b\r\n$%d\r\n%b\r\n"
+                    % (len(key), key, len(value), value)
+                )
     seconds = []
     for _ in range(3):
         redis.call("FLUSHALL")

@@ -39,7 +39,8 @@ double MedianSeconds(int64_t keys, const auto& read) {
   std::vector<int64_t> ids(kCandidates);
   std::vector<double> seconds(4000);
   for (double& taken : seconds) {
-    std::ranges::generate(ids, [&] { return static_cast<int64_t>(random() % static_cast<uint64_t>(keys)); });
+    std::ranges::generate(
+        ids, [&] { return static_cast<int64_t>(random() % static_cast<uint64_t>(keys)); });
     taken = Seconds([&] { read(ids); });
   }
   std::ranges::sort(seconds);

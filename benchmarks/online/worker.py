@@ -18,7 +18,10 @@ from pathlib import Path
 from typing import Any
 
 KINDS = ["Float32", "Int64", "Float64", "Float32", "Int64", "String", "Float32"]
-VIEWS = {view: {f"{view}{i}": KINDS[i] for i in range(n)} for view, n in zip("abc", (7, 7, 6), strict=True)}
+VIEWS = {
+    view: {f"{view}{i}": KINDS[i] for i in range(n)}
+    for view, n in zip("abc", (7, 7, 6), strict=True)
+}
 START, END = datetime(2026, 1, 1, tzinfo=UTC), datetime(2026, 2, 1, tzinfo=UTC)
 SECONDS_OF_READING = 2.0
 
@@ -59,7 +62,10 @@ def load(task: Json) -> Json:
 def precompute(store: Any, keys: int) -> None:
     key_type = importlib.import_module("feast.protos.feast.types.EntityKey_pb2").EntityKey
     value_type = importlib.import_module("feast.protos.feast.types.Value_pb2").Value
-    every = [key_type(join_keys=["item_id"], entity_values=[value_type(int64_val=k)]) for k in range(keys)]
+    every = [
+        key_type(join_keys=["item_id"], entity_values=[value_type(int64_val=k)])
+        for k in range(keys)
+    ]
     store.precompute_feature_service("ranker", entity_keys=every)
 
 
@@ -71,7 +77,8 @@ def read(task: Json) -> Json:
     rng = random.Random(1)
 
     def median_seconds(rows: int) -> float:
-        times, deadline = [], time.perf_counter() + SECONDS_OF_READING / 2
+        times: list[float] = []
+        deadline = time.perf_counter() + SECONDS_OF_READING / 2
         while len(times) < 10 or time.perf_counter() < deadline:
             request = {"item_id": rng.sample(range(task["keys"]), rows)}
             began = time.perf_counter()
@@ -81,7 +88,9 @@ def read(task: Json) -> Json:
 
     result: Json = {str(rows): [median_seconds(rows) for _ in range(2)][1] for rows in (1, 1000)}
     sample = {"item_id": list(range(0, 1000, 7))}
-    return result | {"sample": store.get_online_features(features=service, entity_rows=sample).to_dict()}
+    return result | {
+        "sample": store.get_online_features(features=service, entity_rows=sample).to_dict()
+    }
 
 
 if __name__ == "__main__":

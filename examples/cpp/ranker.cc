@@ -47,17 +47,20 @@ void Serve(std::span<char*> arguments) {
       {"hot", Preload::kHotIds}, {"published", Preload::kPublished}, {"source", Preload::kSource}};
   featurewell::ReaderOptions options{.entity = arguments[3]};
   if (arguments.size() > 4) options.preload = preloads.at(arguments[4]);
-  const featurewell::Reader reader = featurewell::Repository(arguments[1]).MakeReader(arguments[2], options);
+  const featurewell::Reader reader =
+      featurewell::Repository(arguments[1]).MakeReader(arguments[2], options);
 
   for (std::string line; std::getline(std::cin, line);) {
     std::istringstream words(line);
     const std::vector<int64_t> candidates(std::istream_iterator<int64_t>{words}, {});
-    for (const double score : Score(reader.Read(featurewell::Request().Add(options.entity, candidates)))) {
+    for (const double score :
+         Score(reader.Read(featurewell::Request().Add(options.entity, candidates)))) {
       std::cout << score << ' ';
     }
     const featurewell::ReaderStats stats = reader.stats();
     std::cout << "| hits " << stats.cache_hits << " misses " << stats.cache_misses << " loads "
-              << stats.loads << '\n' << std::flush;
+              << stats.loads << '\n'
+              << std::flush;
   }
 }
 

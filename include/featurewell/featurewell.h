@@ -100,8 +100,8 @@ struct ReaderStats {
 };
 
 /// Gives one service's features. One read sees one version of each view, and never waits for a new
-/// version to load. Copies share everything. Safe from many threads; after a fork, the child's first
-/// read preloads again.
+/// version to load. Copies share everything. Safe from many threads; after a fork, the child's
+/// first read preloads again.
 class Reader {
  public:
   Answer Read(const Request& request) const;

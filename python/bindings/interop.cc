@@ -180,12 +180,12 @@ nb::object ExportTable(const std::shared_ptr<arrow::Table>& table) {
 
 void BindInterop(nb::module_& module) {
   nb::class_<ExportedColumn>(module, "_ExportedColumn")
-      .def("__arrow_c_stream__", [](const ExportedColumn& self,
-                                    const nb::args& /*requested_type*/) {
-        auto [capsule, stream] = MakeCapsule<ArrowArrayStream>(kStreamCapsule);
-        Check(arrow::ExportChunkedArray(self.values, stream));
-        return capsule;
-      });
+      .def("__arrow_c_stream__",
+           [](const ExportedColumn& self, const nb::args& /*requested_type*/) {
+             auto [capsule, stream] = MakeCapsule<ArrowArrayStream>(kStreamCapsule);
+             Check(arrow::ExportChunkedArray(self.values, stream));
+             return capsule;
+           });
   nb::class_<ExportedBatch>(module, "_ExportedBatch")
       .def("__arrow_c_array__", [](const ExportedBatch& self, const nb::args& /*requested_type*/) {
         auto [schema_capsule, schema] = MakeCapsule<ArrowSchema>("arrow_schema");

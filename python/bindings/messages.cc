@@ -6,7 +6,8 @@ namespace featurewell::python {
 namespace {
 
 TimeRange ReadRange(const Json& json) {
-  return {ReadInstant(json.at("start_us")).value_or(-kForever), ReadInstant(json.at("end_us")).value_or(kForever)};
+  return {ReadInstant(json.at("start_us")).value_or(-kForever),
+          ReadInstant(json.at("end_us")).value_or(kForever)};
 }
 
 }  // namespace
@@ -84,7 +85,9 @@ Result<Subject> ReadSubject(const Json& json) {
 PublishRequest ReadPublishRequest(const Json& json) {
   using enum PublishRequest::Mode;
   const std::string mode = json.at("mode");
-  return {.mode = mode == "publish" ? kPublish : mode == "materialize" ? kMaterialize : kIncremental,
+  return {.mode = mode == "publish"       ? kPublish
+                  : mode == "materialize" ? kMaterialize
+                                          : kIncremental,
           .as_of = ReadInstant(json.at("as_of_us")),
           .times = ReadRange(json),
           .partition = json.at("partition"),

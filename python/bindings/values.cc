@@ -13,7 +13,9 @@ namespace {
 
 using Items = std::span<PyObject* const>;
 
-nb::object Fallback(const char* name) { return nb::module_::import_("featurewell._values").attr(name); }
+nb::object Fallback(const char* name) {
+  return nb::module_::import_("featurewell._values").attr(name);
+}
 
 Items ItemsOf(nb::handle list) {
   return {PySequence_Fast_ITEMS(list.ptr()), static_cast<size_t>(PyList_GET_SIZE(list.ptr()))};
@@ -28,7 +30,8 @@ ArrayPtr AsIntegers(Items items) {
     values[i] = PyLong_AsLongLongAndOverflow(items[i], &overflow);
     if (overflow != 0) return nullptr;
   }
-  return std::make_shared<arrow::Int64Array>(items.size(), arrow::Buffer::FromVector(std::move(values)));
+  return std::make_shared<arrow::Int64Array>(items.size(),
+                                             arrow::Buffer::FromVector(std::move(values)));
 }
 
 ArrayPtr AsFloats(Items items) {
@@ -37,7 +40,8 @@ ArrayPtr AsFloats(Items items) {
     if (!PyFloat_CheckExact(items[i])) return nullptr;
     values[i] = PyFloat_AS_DOUBLE(items[i]);
   }
-  return std::make_shared<arrow::DoubleArray>(items.size(), arrow::Buffer::FromVector(std::move(values)));
+  return std::make_shared<arrow::DoubleArray>(items.size(),
+                                              arrow::Buffer::FromVector(std::move(values)));
 }
 
 ArrayPtr AsStrings(Items items) {
@@ -45,28 +49,34 @@ ArrayPtr AsStrings(Items items) {
   std::string bytes;
   for (size_t i = 0; i < items.size(); ++i) {
     Py_ssize_t size = 0;
-    const char* text = PyUnicode_CheckExact(items[i]) ? PyUnicode_AsUTF8AndSize(items[i], &size) : nullptr;
+    const char* text =
+        PyUnicode_CheckExact(items[i]) ? PyUnicode_AsUTF8AndSize(items[i], &size) : nullptr;
     if (text == nullptr || !std::in_range<int32_t>(std::ssize(bytes) + size)) {
       PyErr_Clear();
       return nullptr;
     }
     offsets[i + 1] = static_cast<int32_t>(bytes.append(text, static_cast<size_t>(size)).size());
   }
-  return std::make_shared<arrow::StringArray>(items.size(), arrow::Buffer::FromVector(std::move(offsets)),
+  return std::make_shared<arrow::StringArray>(items.size(),
+                                              arrow::Buffer::FromVector(std::move(offsets)),
                                               arrow::Buffer::FromString(std::move(bytes)));
 }
 
 void AddColumn(nb::handle name, nb::handle values, EntityRows& rows) {
   if (!PyUnicode_Check(name.ptr())) {
-    Check(Error(ErrorKind::kArgument, "entity_rows has the key ", nb::repr(name).c_str(), ". Name columns with strings."));
+    Check(Error(ErrorKind::kArgument, "entity_rows has the key ", nb::repr(name).c_str(),
+                ". Name columns with strings."));
   }
   rows.names.push_back(nb::cast<std::string>(name));
   ArrayPtr array;
   if (PyList_CheckExact(values.ptr()) && nb::len(values) > 0) {
     const Items items = ItemsOf(values);
-    array = PyLong_CheckExact(items[0]) ? AsIntegers(items) : PyFloat_CheckExact(items[0]) ? AsFloats(items) : AsStrings(items);
+    array = PyLong_CheckExact(items[0])    ? AsIntegers(items)
+            : PyFloat_CheckExact(items[0]) ? AsFloats(items)
+                                           : AsStrings(items);
   }
-  rows.columns.push_back(array ? std::move(array) : ImportArray(Fallback("as_array")(values, name)));
+  rows.columns.push_back(array ? std::move(array)
+                               : ImportArray(Fallback("as_array")(values, name)));
 }
 
 /// False unless they are dicts that have the same keys.
@@ -97,13 +107,15 @@ bool IsUsual(const arrow::DataType& type) {
   using enum arrow::Type::type;
   const arrow::Type::type id = type.id();
   if (id == LIST) return IsUsual(*type.field(0)->type());
-  return id == BOOL || id == INT32 || id == INT64 || id == FLOAT || id == DOUBLE || id == STRING || id == LARGE_STRING;
+  return id == BOOL || id == INT32 || id == INT64 || id == FLOAT || id == DOUBLE || id == STRING ||
+         id == LARGE_STRING;
 }
 
 void Fill(const arrow::Array& array, int64_t first, int64_t count, PyObject** out);
 
 template <typename Array>
-void FillWith(const arrow::Array& array, int64_t first, int64_t count, PyObject** out, const auto& make) {
+void FillWith(const arrow::Array& array, int64_t first, int64_t count, PyObject** out,
+              const auto& make) {
   const auto& typed = static_cast<const Array&>(array);
   const bool has_nulls = array.data()->MayHaveNulls();
   for (int64_t row = first; row < first + count; ++row, ++out) {
@@ -113,7 +125,9 @@ void FillWith(const arrow::Array& array, int64_t first, int64_t count, PyObject*
 }
 
 void Fill(const arrow::Array& array, int64_t first, int64_t count, PyObject** out) {
-  const auto integer = [](const auto& own, int64_t row) { return PyLong_FromLongLong(own.Value(row)); };
+  const auto integer = [](const auto& own, int64_t row) {
+    return PyLong_FromLongLong(own.Value(row));
+  };
   const auto real = [](const auto& own, int64_t row) { return PyFloat_FromDouble(own.Value(row)); };
   const auto text = [](const auto& own, int64_t row) {
     const std::string_view bytes = own.GetView(row);
@@ -122,7 +136,8 @@ void Fill(const arrow::Array& array, int64_t first, int64_t count, PyObject** ou
   const auto list = [](const arrow::ListArray& own, int64_t row) {
     nb::object elements = nb::steal(PyList_New(own.value_length(row)));
     if (!elements) throw nb::python_error();
-    Fill(*own.values(), own.value_offset(row), own.value_length(row), PySequence_Fast_ITEMS(elements.ptr()));
+    Fill(*own.values(), own.value_offset(row), own.value_length(row),
+         PySequence_Fast_ITEMS(elements.ptr()));
     return elements.release().ptr();
   };
   switch (array.type_id()) {
@@ -141,9 +156,9 @@ void Fill(const arrow::Array& array, int64_t first, int64_t count, PyObject** ou
     case arrow::Type::LIST:
       return FillWith<arrow::ListArray>(array, first, count, out, list);
     default:
-      return FillWith<arrow::BooleanArray>(array, first, count, out, [](const auto& own, int64_t row) {
-        return PyBool_FromLong(own.Value(row) ? 1 : 0);
-      });
+      return FillWith<arrow::BooleanArray>(
+          array, first, count, out,
+          [](const auto& own, int64_t row) { return PyBool_FromLong(own.Value(row) ? 1 : 0); });
   }
 }
 
@@ -152,17 +167,20 @@ void Fill(const arrow::Array& array, int64_t first, int64_t count, PyObject** ou
 EntityRows ReadEntityRows(nb::handle given) {
   EntityRows rows;
   if (PyList_CheckExact(given.ptr()) && AddDicts(given, rows)) return rows;
-  const nb::object columns = PyDict_CheckExact(given.ptr()) ? nb::borrow(given) : Fallback("as_columns")(given);
+  const nb::object columns =
+      PyDict_CheckExact(given.ptr()) ? nb::borrow(given) : Fallback("as_columns")(given);
   for (const auto [name, values] : nb::borrow<nb::dict>(columns)) AddColumn(name, values, rows);
   return rows;
 }
 
 nb::list ToList(const ColumnPtr& column) {
-  if (!IsUsual(*column->type())) return nb::cast<nb::list>(Fallback("as_list")(ExportColumn(column)));
+  if (!IsUsual(*column->type()))
+    return nb::cast<nb::list>(Fallback("as_list")(ExportColumn(column)));
   auto list = nb::steal<nb::list>(PyList_New(column->length()));
   if (!list) throw nb::python_error();
   PyObject** out = PySequence_Fast_ITEMS(list.ptr());
-  for (const ArrayPtr& piece : column->chunks()) Fill(*piece, 0, piece->length(), std::exchange(out, out + piece->length()));
+  for (const ArrayPtr& piece : column->chunks())
+    Fill(*piece, 0, piece->length(), std::exchange(out, out + piece->length()));
   return list;
 }
 

@@ -44,8 +44,8 @@ __all__ = [
     "StreamFeatureView",
     "TableSource",
     "ValueType",
-    "errors",
     "cmake_dir",
+    "errors",
     "join",
     "types",
 ]

@@ -71,7 +71,7 @@ class Reading(Catalog):
         full_feature_names: bool = False,
         now: Moment | None = None,
     ) -> OnlineResponse:
-        """The keys and features of the rows nearest to `query`, nearest first, and their `distance`.
+        """The keys, features and `distance` of the rows nearest to `query`, nearest first.
 
         Args:
             features: Of a view that has a `Field(vector_index=True)`.
@@ -89,7 +89,9 @@ class Reading(Catalog):
             raise ArgumentError("query must be one list of numbers.") from None
         now_us = None if now is None else epoch_microseconds(now)
         reader = self._reader(features, full_feature_names)
-        return OnlineResponse(self._core.search(reader, vector, top_k, distance_metric or "", now_us))
+        return OnlineResponse(
+            self._core.search(reader, vector, top_k, distance_metric or "", now_us)
+        )
 
     def retrieve_online_documents(
         self,

@@ -1,7 +1,6 @@
 """The part of `FeatureStore` that changes what is served. Each change is a recorded run."""
 
 import json
-import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
@@ -220,7 +219,7 @@ class Writing(Catalog):
             subjects = [subjects]
         if subjects is not None and not subjects:
             return Versions([])
-        request = {
+        request: JsonObject = {
             "mode": mode,
             "subjects": [_subject_json(subject) for subject in subjects or []],
             **dict.fromkeys(("as_of_us", "start_us", "end_us")),
@@ -244,7 +243,9 @@ class Writing(Catalog):
         _change(self._core.push, request | target, {"rows": _as_table(rows, "The rows")})
 
 
-def _change(method: Callable[[Call], str], request: object, tables: dict[str, pa.Table]) -> Versions:
+def _change(
+    method: Callable[[Call], str], request: object, tables: dict[str, pa.Table]
+) -> Versions:
     return _outcome(call(method, request, tables, Transforms()))
 
 
@@ -275,7 +276,7 @@ def _microseconds(time: Moment | None) -> int | None:
 def _partition_json(partition: Mapping[str, object] | str | None) -> dict[str, str]:
     if partition is None or isinstance(partition, Mapping):
         return {name: str(value) for name, value in (partition or {}).items()}
-    folders = (folder.rpartition("=") for folder in str(partition).split(os.sep))
+    folders = (folder.rpartition("=") for folder in str(partition).split("/"))
     return {name: value for name, _, value in folders}
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 from ._definition import Definition, JsonObject, list_of, microseconds, pick
 from .errors import DefinitionError
 from .field import Field
+from .types import UnixTimestamp
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -138,9 +139,19 @@ class DataSource(Definition):
         options["delay"] = timedelta(microseconds=json.get("delay_us", 0))
         if "allowed_lateness_us" in json:
             options["allowed_lateness"] = timedelta(microseconds=json["allowed_lateness_us"])
+        if "schema" in json:
+            return _NoHistory(**options)
         if "table" in json:
             return TableSource(_StoredCopy(json["table"]), **options)
         return FileSource(path=json["path"], file_format=json.get("file_format"), **options)
+
+
+class _NoHistory(DataSource):
+    """Stands in for the batch source of a push source that has none."""
+
+    def _to_json(self) -> JsonObject:
+        time = Field(name=self.timestamp_field, dtype=UnixTimestamp)
+        return super()._to_json() | {"schema": [time._to_json()]}
 
 
 class _StoredCopy(str):
@@ -173,6 +184,8 @@ class PushSource(DataSource):
     """A source of rows that `FeatureStore.push` brings. `batch_source` holds their history.
 
     Args:
+        batch_source: With none, the view's schema must have every column, and the rows' times are
+            in `event_timestamp`.
         allowed_lateness: In place of that of `batch_source`.
     """
 
@@ -187,11 +200,14 @@ class PushSource(DataSource):
         owner: str = "",
     ) -> None:
         super().__init__(name=name, description=description, tags=tags, owner=owner)
+        if batch_source is None:
+            batch_source = _NoHistory(timestamp_field="event_timestamp")
         if not isinstance(batch_source, DataSource) or isinstance(
             batch_source, PushSource | RequestSource
         ):
             raise DefinitionError(
-                f"The push source {name!r} has no history. Give it batch_source=FileSource(...)."
+                f"The batch source of {name!r} is a {type(batch_source).__name__}. "
+                "Give it a FileSource or a TableSource."
             )
         if allowed_lateness is not None:
             batch_source = copy(batch_source)

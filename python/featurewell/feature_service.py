@@ -40,7 +40,10 @@ class FeatureService(Definition):
     def _identity(self) -> str:
         """Stands for its features and defaults. It is asked for on every online read."""
         projections, defaults, identity = self._identified
-        if not identity or (projections, defaults) != (self.feature_view_projections, self.defaults):
+        if not identity or (projections, defaults) != (
+            self.feature_view_projections,
+            self.defaults,
+        ):
             identity = json.dumps(self._to_json())
             self._identified = (list(self.feature_view_projections), dict(self.defaults), identity)
         return identity

@@ -7,7 +7,8 @@ namespace featurewell {
 Events Wiring::Read(Events events, std::vector<int64_t>& scratch) const {
   if (reading == Reading::kAsItIs) return events;
   scratch.resize(events.words.size());
-  std::ranges::transform(events.words, scratch.begin(), [this](int64_t word) { return Read(word); });
+  std::ranges::transform(events.words, scratch.begin(),
+                         [this](int64_t word) { return Read(word); });
   events.words = scratch;
   return events;
 }

@@ -107,13 +107,14 @@ Result<std::string> RegistryPathOf(const Json& settings) {
 Result<Config> Config::FromSettings(const Json& settings,
                                     const std::filesystem::path& repo_folder) {
   ARROW_RETURN_NOT_OK(CheckKeys(settings, "", kTopKeys));
-  ARROW_RETURN_NOT_OK(
-      CheckStore(SectionOf(settings, "offline_store", "type"), "offline_store", "file", kOfflineKeys));
+  ARROW_RETURN_NOT_OK(CheckStore(SectionOf(settings, "offline_store", "type"), "offline_store",
+                                 "file", kOfflineKeys));
   Config config{.repo_folder = std::filesystem::absolute(repo_folder)};
   ARROW_ASSIGN_OR_RAISE(config.project, ProjectOf(settings));
   ARROW_ASSIGN_OR_RAISE(const std::string registry, RegistryPathOf(settings));
   config.state_folder = config.repo_folder / (registry + ".featurewell");
-  ARROW_ASSIGN_OR_RAISE(config.online_stores, ReadOnlineStores(settings, config.project, config.repo_folder));
+  ARROW_ASSIGN_OR_RAISE(config.online_stores,
+                        ReadOnlineStores(settings, config.project, config.repo_folder));
   return config;
 }
 

@@ -101,7 +101,9 @@ FeatureStore::FeatureStore(Config config)
       registry_(config_.state_folder / "registry.sqlite", config_.project),
       serving_(std::make_shared<OnlineProject>(
           registry_, RunLog(config_.state_folder / "runs.sqlite", config_.project),
-          SourceLocations{{}, config_.repo_folder, config_.state_folder / "tables" / config_.project,
+          SourceLocations{{},
+                          config_.repo_folder,
+                          config_.state_folder / "tables" / config_.project,
                           config_.state_folder / "archive" / config_.project},
           config_.online_stores)) {}
 
@@ -118,7 +120,7 @@ Result<Revision> FeatureStore::Apply(ApplyRequest request, Execution& execution)
   SourceOpener opener(locations, execution);
   ARROW_RETURN_NOT_OK(Complete(request.definitions, request.check_sources, opener));
   for (const FeatureView& view : request.definitions.feature_views) {
-    ARROW_RETURN_NOT_OK(CheckServing(view, *serving_.project()));
+    if (!view.online_stores.empty()) ARROW_RETURN_NOT_OK(serving_.project()->StoresOf(view));
   }
   ARROW_ASSIGN_OR_RAISE(Records wanted, ToRecords(request.definitions));
 
@@ -142,8 +144,9 @@ Result<Revision> FeatureStore::Apply(ApplyRequest request, Execution& execution)
     if (change.kind == views && change.after.is_null()) deleted.push_back(change.name);
   }
   if (deleted.empty()) return revision;
-  ARROW_RETURN_NOT_OK(InContext(DropViews(*serving_.project(), deleted), ErrorKind::kStore,
-                                "The definitions were applied, but the deleted views' rows remain"));
+  ARROW_RETURN_NOT_OK(
+      InContext(DropViews(*serving_.project(), deleted), ErrorKind::kStore,
+                "The definitions were applied, but the deleted views' rows remain"));
   return revision;
 }
 
@@ -158,7 +161,8 @@ Result<Revision> FeatureStore::Teardown() const {
     std::error_code error;
     std::filesystem::remove_all(folder, error);
     if (!error) continue;
-    return Error(ErrorKind::kOutput, "Cannot remove ", Quote(folder.string()), ": ", error.message(), ".");
+    return Error(ErrorKind::kOutput, "Cannot remove ", Quote(folder.string()), ": ",
+                 error.message(), ".");
   }
   return revision;
 }

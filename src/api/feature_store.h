@@ -40,8 +40,8 @@ class FeatureStore {
   /// online stores the views that it deleted.
   Result<Revision> Apply(ApplyRequest request, Execution& execution) const;
 
-  /// Deletes the project's definitions, its copies of tables, its archive and what its online stores
-  /// hold. Its revisions and runs stay, and so does every file of the user's.
+  /// Deletes the project's definitions, its copies of tables, its archive and what its online
+  /// stores hold. Its revisions and runs stay, and so does every file of the user's.
   Result<Revision> Teardown() const;
 
   Result<JobPtr> GetHistoricalFeatures(const TrainingRequest& request, CallerObjects objects,

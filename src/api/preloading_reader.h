@@ -1,8 +1,5 @@
 #pragma once
 
-#include <chrono>
-#include <condition_variable>
-#include <filesystem>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -17,13 +14,14 @@ class TemporaryDir;
 
 namespace featurewell {
 
-/// A reader that keeps features in its own process, and a thread that keeps them current. Reads never
-/// wait for that thread: until it has loaded a new version, they get it from the store.
-/// Safe from many threads.
+/// A reader that keeps features in its own process, and a thread that keeps them current. Reads
+/// never wait for that thread: until it has loaded a new version, they get it from the store. Safe
+/// from many threads.
 class PreloadingReader {
  public:
   /// It returns once the first load is done.
-  static Result<std::unique_ptr<PreloadingReader>> Start(const ProjectPtr& project, const std::string& service,
+  static Result<std::unique_ptr<PreloadingReader>> Start(const ProjectPtr& project,
+                                                         const std::string& service,
                                                          const ReaderOptions& options);
   ~PreloadingReader();
 
@@ -50,7 +48,6 @@ class PreloadingReader {
   std::string pinned_from_;
 
   mutable std::mutex mutex_;
-  std::condition_variable_any stopping_;
   int64_t loads_ = 0;
   std::string last_error_;
   std::jthread refresher_;

@@ -29,8 +29,11 @@ template <typename Builder, typename Value>
 void AddColumn(EntityRows& rows, std::string_view name, std::span<const Value> values) {
   rows.columns.push_back(OrThrow([&]() -> Result<ArrayPtr> {
     Builder builder;
-    ARROW_RETURN_NOT_OK(builder.Reserve(std::ssize(values)));
-    for (const Value& value : values) ARROW_RETURN_NOT_OK(builder.Append(value));
+    if constexpr (std::is_arithmetic_v<Value>) {
+      ARROW_RETURN_NOT_OK(builder.AppendValues(values.data(), std::ssize(values)));
+    } else {
+      for (const Value& value : values) ARROW_RETURN_NOT_OK(builder.Append(value));
+    }
     return builder.Finish();
   }));
   rows.names.emplace_back(name);
@@ -56,7 +59,8 @@ struct Reader::State {
     Started& own = *started;
     if (const PreloadingReader* ready = own.ready) return *ready;
     const std::scoped_lock lock(own.mutex);
-    if (!own.owned) own.owned = OrThrow([&] { return PreloadingReader::Start(project, service, options); });
+    if (!own.owned)
+      own.owned = OrThrow([&] { return PreloadingReader::Start(project, service, options); });
     return *(own.ready = own.owned.get());
   }
 
@@ -102,10 +106,12 @@ int64_t Answer::rows() const { return values_->rows; }
 std::vector<std::string> Answer::names() const { return NamesOf(*values_->columns); }
 
 std::vector<FieldStatus> Answer::Statuses(size_t column) const {
-  if (column >= values_->size()) throw Failure(Concat("There is no column ", column, " among ", values_->size(), "."));
+  if (column >= values_->size())
+    throw Failure(Concat("There is no column ", column, " among ", values_->size(), "."));
   std::vector<FieldStatus> statuses;
   statuses.reserve(static_cast<size_t>(rows()));
-  for (const ValueStatus status : values_->Statuses(column)) statuses.push_back(static_cast<FieldStatus>(status));
+  for (const ValueStatus status : values_->Statuses(column))
+    statuses.push_back(static_cast<FieldStatus>(status));
   return statuses;
 }
 
@@ -119,7 +125,8 @@ void Answer::Export(ArrowArray* batch, ArrowSchema* schema) const {
 Answer Reader::Read(const Request& request) const {
   const OnlineReader& reader = state_->InThisProcess().reader();
   Answer answer;
-  answer.values_ = std::make_shared<Answer::Values>(OrThrow([&] { return reader.Read(*request.columns_); }));
+  answer.values_ =
+      std::make_shared<Answer::Values>(OrThrow([&] { return reader.Read(*request.columns_); }));
   return answer;
 }
 
@@ -129,8 +136,8 @@ Repository::Repository(const std::filesystem::path& folder) {
   state_ = std::make_shared<State>(OrThrow([&]() -> Result<ProjectPtr> {
     const std::filesystem::path file = folder / "feature_store.yaml";
     ARROW_ASSIGN_OR_RAISE(const Json settings, ReadSettings(file));
-    ARROW_ASSIGN_OR_RAISE(Config config,
-                          InContext(Config::FromSettings(settings, folder), ErrorKind::kConfig, file.string()));
+    ARROW_ASSIGN_OR_RAISE(Config config, InContext(Config::FromSettings(settings, folder),
+                                                   ErrorKind::kConfig, file.string()));
     return FeatureStore(std::move(config)).serving().project();
   }));
 }

@@ -13,7 +13,8 @@
 namespace featurewell {
 namespace {
 
-Result<std::vector<FeatureView>> ViewsOf(const std::vector<Subject>& subjects, const OnlineProject& project) {
+Result<std::vector<FeatureView>> ViewsOf(const std::vector<Subject>& subjects,
+                                         const OnlineProject& project) {
   std::vector<FeatureView> views;
   for (const Subject& subject : subjects) {
     ARROW_ASSIGN_OR_RAISE(const auto own, subject.Views(project));
@@ -30,16 +31,6 @@ Result<std::vector<FeatureView>> ViewsOf(const std::vector<Subject>& subjects, c
   return views;
 }
 
-Status CheckVectorField(const FeatureView& view, const Field& feature) {
-  const DType& dtype = feature.dtype;
-  if (!IsStored(view, feature.name) || dtype.name != "Array" || !dtype.children[0].name.starts_with("Float")) {
-    return Error(ErrorKind::kDefinition, "only a stored list of floats can have a vector index. ",
-                 "Declare it as Array(Float32).");
-  }
-  const Status metric = ParseMetric(feature.vector_search_metric).status();
-  return metric.ok() ? metric : WithKind(metric, ErrorKind::kDefinition);
-}
-
 }  // namespace
 
 std::string CurrentAuthor() {
@@ -53,7 +44,8 @@ std::string CurrentAuthor() {
   return found != nullptr ? found->pw_name : Concat("uid ", geteuid());
 }
 
-Result<Serving::Outcome> Serving::Record(std::string operation, std::string subject, bool may_take_long,
+Result<Serving::Outcome> Serving::Record(std::string operation, std::string subject,
+                                         bool may_take_long,
                                          const std::function<Status(Outcome&)>& work) const {
   Outcome outcome{{.operation = std::move(operation),
                    .subject = std::move(subject),
@@ -75,18 +67,22 @@ Result<Serving::Outcome> Serving::Record(std::string operation, std::string subj
   return outcome;
 }
 
-Result<Serving::Outcome> Serving::Publish(const std::vector<Subject>& subjects, PublishRequest request,
-                                          const Caller& caller) const {
+Result<Serving::Outcome> Serving::Publish(const std::vector<Subject>& subjects,
+                                          PublishRequest request, const Caller& caller) const {
   constexpr std::array kOperations{"publish", "materialize", "materialize_incremental"};
-  const std::string names = subjects.empty() ? "(all)" : arrow::internal::JoinStrings(NamesOf(subjects), ", ");
-  return Record(kOperations.at(static_cast<size_t>(request.mode)), names, true, [&](Outcome& outcome) {
-    ARROW_ASSIGN_OR_RAISE(request.views, ViewsOf(subjects, *project_));
-    SourceOpener opener = OpenerFor(caller);
-    return featurewell::Publish(*project_, request, opener, outcome.run).Value(&outcome.versions);
-  });
+  const std::string names =
+      subjects.empty() ? "(all)" : arrow::internal::JoinStrings(NamesOf(subjects), ", ");
+  return Record(kOperations.at(static_cast<size_t>(request.mode)), names, true,
+                [&](Outcome& outcome) {
+                  ARROW_ASSIGN_OR_RAISE(request.views, ViewsOf(subjects, *project_));
+                  SourceOpener opener = OpenerFor(caller);
+                  return featurewell::Publish(*project_, request, opener, outcome.run)
+                      .Value(&outcome.versions);
+                });
 }
 
-Result<Serving::Outcome> Serving::RollBack(const Subject& subject, std::optional<int64_t> to) const {
+Result<Serving::Outcome> Serving::RollBack(const Subject& subject,
+                                           std::optional<int64_t> to) const {
   return Record("rollback", subject.name, false, [&](Outcome& outcome) {
     return featurewell::RollBack(*project_, subject, to, outcome.run).Value(&outcome.versions);
   });
@@ -101,7 +97,8 @@ Result<Serving::Outcome> Serving::Push(const PushRequest& request, const Caller&
                 });
 }
 
-Result<Serving::Outcome> Serving::Delete(const std::string& view, const TablePtr& keys, const Caller& caller) const {
+Result<Serving::Outcome> Serving::Delete(const std::string& view, const TablePtr& keys,
+                                         const Caller& caller) const {
   return Record("delete_online", view, false, [&](Outcome& outcome) {
     SourceOpener opener = OpenerFor(caller);
     return DeleteKeys(*project_, view, keys, opener, outcome.run);
@@ -117,16 +114,6 @@ Result<HotIds> Serving::SetHotIds(const std::string& entity, ArrayPtr ids, const
     return featurewell::SetHotIds(*project_, entity, ids, outcome.run).Value(&hot);
   }));
   return hot;
-}
-
-Status CheckServing(const FeatureView& view, const OnlineProject& project) {
-  if (!view.online_stores.empty()) ARROW_RETURN_NOT_OK(project.StoresOf(view));
-  for (const Field& feature : view.features) {
-    if (!feature.vector_index || view.is_computed()) continue;
-    ARROW_RETURN_NOT_OK(
-        InView(view.name, About("feature", feature.name, ErrorKind::kDefinition, CheckVectorField(view, feature))));
-  }
-  return Status::OK();
 }
 
 }  // namespace featurewell

@@ -36,14 +36,16 @@ class Serving {
   const VectorSearch& search() const { return search_; }
 
   /// It fills in the request's views. With no subjects, those are all that are online.
-  Result<Outcome> Publish(const std::vector<Subject>& subjects, PublishRequest request, const Caller& caller) const;
+  Result<Outcome> Publish(const std::vector<Subject>& subjects, PublishRequest request,
+                          const Caller& caller) const;
 
   Result<Outcome> RollBack(const Subject& subject, std::optional<int64_t> to) const;
   Result<Outcome> Push(const PushRequest& request, const Caller& caller) const;
   Result<Outcome> Delete(const std::string& view, const TablePtr& keys, const Caller& caller) const;
 
   /// `ids` is null to derive them from `labels`.
-  Result<HotIds> SetHotIds(const std::string& entity, ArrayPtr ids, const HotLabels& labels, const Caller& caller) const;
+  Result<HotIds> SetHotIds(const std::string& entity, ArrayPtr ids, const HotLabels& labels,
+                           const Caller& caller) const;
 
  private:
   /// Only one that may take long is also recorded when it starts.
@@ -57,8 +59,5 @@ class Serving {
   Pusher pusher_;
   VectorSearch search_;
 };
-
-/// What `apply` can check of how a view is to be served.
-Status CheckServing(const FeatureView& view, const OnlineProject& project);
 
 }  // namespace featurewell

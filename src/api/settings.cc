@@ -25,7 +25,8 @@ Result<std::string> TextOf(const Json& section, const char* key, std::string_vie
 Result<int64_t> CountOf(const Json& section, const char* key, int64_t otherwise) {
   ARROW_ASSIGN_OR_RAISE(const std::string text, TextOf(section, key, std::to_string(otherwise)));
   const Json number = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (number.is_number_unsigned() && number.get<uint64_t>() < (1ULL << 32U)) return number.get<int64_t>();
+  if (number.is_number_unsigned() && number.get<uint64_t>() < (1ULL << 32U))
+    return number.get<int64_t>();
   return Invalid(Quote(key), " must be a whole number, from 0 to 4,294,967,295.");
 }
 
@@ -42,8 +43,8 @@ Json SectionOf(const Json& settings, const std::string& name, const char* main_k
   return section.is_string() ? Json{{main_key, section}} : section;
 }
 
-Result<std::string> CheckStore(const Json& section, std::string_view name, std::string_view usual_type,
-                               const StoreKeys& types) {
+Result<std::string> CheckStore(const Json& section, std::string_view name,
+                               std::string_view usual_type, const StoreKeys& types) {
   const std::string where = Concat(" under ", name);
   ARROW_ASSIGN_OR_RAISE(std::string type,
                         TextOf(section.is_object() ? section : Json::object(), "type", usual_type));

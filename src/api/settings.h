@@ -34,7 +34,7 @@ Result<size_t> ChoiceOf(const Json& section, const char* key, const Names& choic
 Json SectionOf(const Json& settings, const std::string& name, const char* main_key);
 
 /// Checks the keys of a store's section, and returns its type.
-Result<std::string> CheckStore(const Json& section, std::string_view name, std::string_view usual_type,
-                               const StoreKeys& types);
+Result<std::string> CheckStore(const Json& section, std::string_view name,
+                               std::string_view usual_type, const StoreKeys& types);
 
 }  // namespace featurewell::settings

@@ -28,8 +28,10 @@ const StoreKeys kOnlineKeys{
 // clang-format on
 
 struct StoreReader {
-  Result<StorePtr> Read(const std::string& name, const Json& section, const std::string& where) const {
-    ARROW_ASSIGN_OR_RAISE(const std::string type, CheckStore(section, where, "sqlite", kOnlineKeys));
+  Result<StorePtr> Read(const std::string& name, const Json& section,
+                        const std::string& where) const {
+    ARROW_ASSIGN_OR_RAISE(const std::string type,
+                          CheckStore(section, where, "sqlite", kOnlineKeys));
     if (type == "mongodb") return nullptr;
     const auto read = type == "sqlite"  ? &StoreReader::Embedded
                       : type == "redis" ? &StoreReader::OnRedis
@@ -38,25 +40,31 @@ struct StoreReader {
   }
 
   Result<StorePtr> Embedded(const std::string& name, const Json& section) const {
-    ARROW_ASSIGN_OR_RAISE(const std::string path,
-                          TextOf(section, "path", Concat("data/", name == kDefaultStore ? "online" : name, ".db")));
+    ARROW_ASSIGN_OR_RAISE(
+        const std::string path,
+        TextOf(section, "path", Concat("data/", name == kDefaultStore ? "online" : name, ".db")));
     const auto folder = (repo_folder / (path + ".featurewell") / project).lexically_normal();
     return std::make_shared<OnlineStore>(name, MakeEmbeddedStore(folder));
   }
 
   Result<StorePtr> OnRedis(const std::string& name, const Json& section) const {
-    ARROW_ASSIGN_OR_RAISE(const std::string connection, TextOf(section, "connection_string", "localhost:6379"));
+    ARROW_ASSIGN_OR_RAISE(const std::string connection,
+                          TextOf(section, "connection_string", "localhost:6379"));
     ARROW_ASSIGN_OR_RAISE(RedisSettings redis, RedisSettings::Parse(connection));
-    ARROW_ASSIGN_OR_RAISE(const size_t topology,
-                          ChoiceOf(section, "redis_type", {"redis", "redis_cluster", "redis_sentinel"}));
+    ARROW_ASSIGN_OR_RAISE(
+        const size_t topology,
+        ChoiceOf(section, "redis_type", {"redis", "redis_cluster", "redis_sentinel"}));
     redis.topology = static_cast<RedisSettings::Topology>(topology);
     if (redis.topology == RedisSettings::Topology::kSingle) redis.addresses.resize(1);
     ARROW_ASSIGN_OR_RAISE(redis.sentinel_master, TextOf(section, "sentinel_master", "mymaster"));
     ARROW_ASSIGN_OR_RAISE(const int64_t ttl, CountOf(section, "key_ttl_seconds", 0));
     redis.has_expiring_keys = ttl > 0;
-    ARROW_ASSIGN_OR_RAISE(const size_t layout, ChoiceOf(section, "layout", {"featurewell", "feast"}));
-    if (layout == 0) return std::make_shared<OnlineStore>(name, MakeRedisStore(std::move(redis), project, ttl));
-    ARROW_ASSIGN_OR_RAISE(const size_t is_older, ChoiceOf(all, "entity_key_serialization_version", {"3", "2"}));
+    ARROW_ASSIGN_OR_RAISE(const size_t layout,
+                          ChoiceOf(section, "layout", {"featurewell", "feast"}));
+    if (layout == 0)
+      return std::make_shared<OnlineStore>(name, MakeRedisStore(std::move(redis), project, ttl));
+    ARROW_ASSIGN_OR_RAISE(const size_t is_older,
+                          ChoiceOf(all, "entity_key_serialization_version", {"3", "2"}));
     return std::make_shared<OnlineStore>(
         name, std::make_shared<FeastRedis>(std::move(redis), project, is_older == 1 ? 2 : 3, ttl));
   }
@@ -77,12 +85,16 @@ struct StoreReader {
                                                  {"sslcert_path", "sslcert", ""},
                                                  {"sslrootcert_path", "sslrootcert", ""},
                                                  {"keepalives_idle", "keepalives_idle", "10"}}};
-    StringMap keywords{{"connect_timeout", "5"}, {"tcp_user_timeout", "30000"}, {"application_name", "featurewell"}};
+    StringMap keywords{{"connect_timeout", "5"},
+                       {"tcp_user_timeout", "30000"},
+                       {"application_name", "featurewell"}};
     for (const Keyword& keyword : kKeywords) {
-      ARROW_ASSIGN_OR_RAISE(keywords[keyword.of_libpq], TextOf(section, keyword.ours, keyword.otherwise));
+      ARROW_ASSIGN_OR_RAISE(keywords[keyword.of_libpq],
+                            TextOf(section, keyword.ours, keyword.otherwise));
     }
     ARROW_ASSIGN_OR_RAISE(const std::string schema, TextOf(section, "db_schema", "public"));
-    return std::make_shared<OnlineStore>(name, MakePostgresStore(std::move(keywords), schema, project));
+    return std::make_shared<OnlineStore>(name,
+                                         MakePostgresStore(std::move(keywords), schema, project));
   }
 
   const Json& all;
@@ -96,20 +108,25 @@ Result<OnlineStores> ReadOnlineStores(const Json& settings, const std::string& p
                                       const std::filesystem::path& repo_folder) {
   const StoreReader reader{settings, project, repo_folder};
   OnlineStores stores;
-  ARROW_ASSIGN_OR_RAISE(stores[kDefaultStore],
-                        reader.Read(kDefaultStore, SectionOf(settings, "online_store", "type"), "online_store"));
+  ARROW_ASSIGN_OR_RAISE(
+      stores[kDefaultStore],
+      reader.Read(kDefaultStore, SectionOf(settings, "online_store", "type"), "online_store"));
   const Json named = settings.value("online_stores", Json());
-  if (!named.is_null() && !named.is_object()) return Invalid("expected a section for each name under online_stores.");
+  if (!named.is_null() && !named.is_object())
+    return Invalid("expected a section for each name under online_stores.");
   for (const auto& [name, section] : named.items()) {
     if (name == kDefaultStore && settings.contains("online_store")) {
-      return Invalid("online_store is the store named 'default'. Rename the one under online_stores.");
+      return Invalid(
+          "online_store is the store named 'default'. Rename the one under online_stores.");
     }
-    ARROW_ASSIGN_OR_RAISE(stores[name], reader.Read(name, SectionOf(named, name, "type"), "online_stores." + name));
+    ARROW_ASSIGN_OR_RAISE(
+        stores[name], reader.Read(name, SectionOf(named, name, "type"), "online_stores." + name));
   }
   // Two names for one place share an object, so that a view that lists both is written once.
   std::map<std::string, StorePtr> by_place;
   for (auto& [name, store] : stores) {
-    if (store && store->feast() == nullptr) store = by_place.try_emplace(store->bytes().Describe(), store).first->second;
+    if (store && store->feast() == nullptr)
+      store = by_place.try_emplace(store->bytes().Describe(), store).first->second;
   }
   return stores;
 }

@@ -13,6 +13,8 @@ using resp::Replies;
 using resp::Reply;
 
 Status Refusal(std::string_view error) {
+  // An unknown command's arguments, which Redis repeats, may be a password.
+  error = error.substr(0, error.find(", with args"));
   const auto is = [&](std::string_view code) { return error.find(code) != std::string_view::npos; };
   if (is("READONLY") || is("LOADING") || is("CLUSTERDOWN") || is("MASTERDOWN")) {
     return Status::IOError(error);
@@ -59,11 +61,11 @@ Status CheckInfo(std::string_view info, const RedisSettings& settings) {
     return Status::IOError("it is no longer the master");
   }
   const std::string_view policy = FieldOf(info, "maxmemory_policy");
-  const bool evicts =
-      policy.starts_with("allkeys") || (settings.has_expiring_keys && policy.starts_with("volatile"));
+  const bool evicts = policy.starts_with("allkeys") ||
+                      (settings.has_expiring_keys && policy.starts_with("volatile"));
   if (!evicts || FieldOf(info, "maxmemory") == "0") return Status::OK();
-  return Error(ErrorKind::kStore, "Redis may evict features, since its maxmemory-policy is ", policy,
-               ". Set that to noeviction.");
+  return Error(ErrorKind::kStore, "Redis may evict features, since its maxmemory-policy is ",
+               policy, ". Set that to noeviction.");
 }
 
 }  // namespace
@@ -119,7 +121,8 @@ Result<Redis::Nodes> Redis::AskForNodes(const std::string& address) const {
   }
   if (!is_cluster()) return Nodes{{Concat(reply[1].text, ":", reply[2].text)}};
   Nodes nodes{.of_slots = std::vector<uint16_t>(resp::kSlots)};
-  // Each range is its first slot, its last, and then an array that starts with the master's address.
+  // Each range is its first slot, its last, and then an array that starts with the master's
+  // address.
   for (const Reply range : resp::ElementsOf(reply)) {
     const std::string_view host = range[4].number > 0
                                       ? range[4].text

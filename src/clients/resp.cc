@@ -66,7 +66,8 @@ class Receiver {
     const std::string_view unread(next_, end_);
     const size_t line_end = unread.find('\n');
     wanted_ = unread.size() + 1;
-    is_resp_ = unread.empty() || std::string_view("$*:+-").find(unread[0]) != std::string_view::npos;
+    is_resp_ =
+        unread.empty() || std::string_view("$*:+-").find(unread[0]) != std::string_view::npos;
     if (line_end == std::string_view::npos || line_end < 2 || !is_resp_) return false;
     value = {.kind = unread[0], .text = unread.substr(1, line_end - 2)};
     if (value.kind != '+' && value.kind != '-') {

@@ -52,7 +52,7 @@ std::vector<std::string> Joined(std::vector<std::string> names,
 }
 
 Status ValidateBatchSource(const Source& source) {
-  ARROW_RETURN_NOT_OK(Require(source.path.empty() != source.table.empty(),
+  ARROW_RETURN_NOT_OK(Require(source.path.empty() != source.table.empty() || !source.schema.empty(),
                               "the path is empty. Give a file, folder or glob."));
   ARROW_RETURN_NOT_OK(Require(source.delay_us >= 0, "delay is negative. Use zero or more."));
   ARROW_RETURN_NOT_OK(

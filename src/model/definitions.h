@@ -68,7 +68,7 @@ struct Source : Named {
   int64_t allowed_lateness_us = 3'600'000'000;
 
   std::vector<Source> batch_sources;  ///< Of a push source: the one that holds its history.
-  std::vector<Field> schema;          ///< Of a request source: the columns that the caller brings.
+  std::vector<Field> schema;  ///< Of a request, or of a history that has no files: its columns.
 
   /// A file source without a name goes by its path, and views may read that in different ways.
   bool is_named() const { return name != path; }

@@ -33,9 +33,9 @@ struct Partition {
 class Journal {
  public:
   Journal(const BackfillRequest& request, const std::string& inputs)
-      : file_(request.folder /
-              Concat(".featurewell-backfill-",
-                     HashBytes(Concat(request.start_us, " ", request.end_us, " ", request.every_us)))),
+      : file_(request.folder / Concat(".featurewell-backfill-",
+                                      HashBytes(Concat(request.start_us, " ", request.end_us, " ",
+                                                       request.every_us)))),
         inputs_(HashBytes(inputs)) {
     std::ifstream lines(file_);
     for (std::string line; std::getline(lines, line);) finished_.insert(line);

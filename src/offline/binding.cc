@@ -164,10 +164,10 @@ class Binder : public PlanTypes {
 
   /// A static view reads a column that no file has, and so gives nulls.
   static WantedColumn EventTimeOf(const BoundLookup& lookup) {
-    const TimeColumn time = lookup.event_time.value_or(TimeColumn{.name = "__no_time", .unit = TimeUnit::MICRO});
-    return {.name = time.name,
-            .type = arrow::timestamp(time.unit, "UTC"),
-            .time_format = time.format};
+    const TimeColumn time =
+        lookup.event_time.value_or(TimeColumn{.name = "__no_time", .unit = TimeUnit::MICRO});
+    return {
+        .name = time.name, .type = arrow::timestamp(time.unit, "UTC"), .time_format = time.format};
   }
 
   Status BindKeys(BoundLookup& lookup) const {

@@ -71,7 +71,8 @@ class BoundRequest::Binder : public PlanTypes {
     return Error(
         origin.is_request ? ErrorKind::kRequestFieldsMissing : ErrorKind::kEntityKeysMissing,
         "The request has no ", Quote(origin.name), origin.is_request ? ", a field" : ", a key",
-        " of the view ", Quote(step.name), ". Add it to entity_rows. ", Suggest(origin.name, names_));
+        " of the view ", Quote(step.name), ". Add it to entity_rows. ",
+        Suggest(origin.name, names_));
   }
 
   Result<TypePtr> OfNow() override { return kTimeType; }
@@ -128,9 +129,10 @@ class BoundRequest::Binder : public PlanTypes {
         const size_t place = PlaceOf(keys[k].origin.name);
         if (keys[k].origin.step || place == names_.size() || !IsText(types_[place])) continue;
         const TypePtr& stored = session_->of_steps[step]->layout->key_types[k];
-        ARROW_ASSIGN_OR_RAISE(const ArrayPtr parsed,
-                              InView(session_->plan.steps[step].name,
-                                     AsKeyOf(rows.columns[place]->Slice(0, 0), stored, names_[place])));
+        ARROW_ASSIGN_OR_RAISE(
+            const ArrayPtr parsed,
+            InView(session_->plan.steps[step].name,
+                   AsKeyOf(rows.columns[place]->Slice(0, 0), stored, names_[place])));
         if (!IsText(parsed->type())) bound_->given_[place].key_type = stored;
         types_[place] = parsed->type();
       }
@@ -143,9 +145,11 @@ class BoundRequest::Binder : public PlanTypes {
     const Program& program = bound_->program_;
     std::vector<std::set<size_t>> needs(program.slot_types.size());
     for (const auto& [name, slot] : program.caller_columns) needs[slot] = {PlaceOf(name)};
-    const auto pass_on = [&](const std::vector<size_t>& inputs, const std::vector<size_t>& outputs) {
+    const auto pass_on = [&](const std::vector<size_t>& inputs,
+                             const std::vector<size_t>& outputs) {
       for (const size_t output : outputs) {
-        for (const size_t input : inputs) needs[output].insert(needs[input].begin(), needs[input].end());
+        for (const size_t input : inputs)
+          needs[output].insert(needs[input].begin(), needs[input].end());
       }
     };
     for (size_t round = 0; round <= program.rounds; ++round) {
@@ -161,7 +165,8 @@ class BoundRequest::Binder : public PlanTypes {
     std::vector<OnlineResponse::Column> columns;
     for (size_t place = 0; place < names_.size(); ++place) {
       const size_t array = program.outputs.size() + place;
-      if (keys_.contains(names_[place])) columns.push_back({names_[place], array, array, {}, {place}, true});
+      if (keys_.contains(names_[place]))
+        columns.push_back({names_[place], array, array, {}, {place}, true});
     }
     ARROW_RETURN_NOT_OK(RequireDistinctOutputs(plan, NamesOf(columns)));
     const auto needs = Dependencies();
@@ -171,7 +176,9 @@ class BoundRequest::Binder : public PlanTypes {
       const std::set<size_t>& own = needs[program.outputs[i]];
       const bool has_one_row = IsStored(plan.steps[output.step].view, output.feature) &&
                                program.FetchOf(output.step).times == Program::kTimes;
-      columns.push_back({output.name, i, output.default_value.empty() ? i : next_bare++,
+      columns.push_back({output.name,
+                         i,
+                         output.default_value.empty() ? i : next_bare++,
                          has_one_row ? std::optional(output.step) : std::nullopt,
                          {own.begin(), own.end()}});
     }
@@ -217,7 +224,8 @@ Result<Columns> BoundRequest::Spread(const EntityRows& rows, OnlineResponse& res
     const bool is_repeated = column->length() != response.rows;
     if (is_repeated) {
       ARROW_ASSIGN_OR_RAISE(
-          column, arrow::compute::Take(*column, *Filled(arrow::uint8(), response.rows, uint8_t{0})));
+          column,
+          arrow::compute::Take(*column, *Filled(arrow::uint8(), response.rows, uint8_t{0})));
     }
     given.push_back(std::make_shared<arrow::ChunkedArray>(std::move(column)));
     if (is_repeated) repeated.push_back(given.back());
@@ -243,7 +251,8 @@ Result<OnlineResponse> BoundRequest::Run(const EntityRows& rows, const Transform
     for (const size_t place : callers_) callers.push_back(given[place]);
     OnlineFetcher fetcher(*session_, wanted_, repeated, ToNanos(now_us, TimeUnit::MICRO), cache);
     Execution on_this_thread({.threads = 1, .memory_limit = 1});
-    const auto times = std::make_shared<arrow::ChunkedArray>(Filled(kTimeType, response.rows, now_us));
+    const auto times =
+        std::make_shared<arrow::ChunkedArray>(Filled(kTimeType, response.rows, now_us));
     ARROW_ASSIGN_OR_RAISE(response.arrays,
                           program_.Run(callers, times, fetcher, {on_this_thread, transformer}));
     response.matches = std::move(fetcher).TakeMatches();

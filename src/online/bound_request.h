@@ -17,7 +17,7 @@ struct EntityRows {
 
   std::vector<std::string> names;
   arrow::ArrayVector columns;
-  int64_t count = 1;  ///< How many rows there are if there are no columns.
+  int64_t count = 1;              ///< How many rows there are if there are no columns.
   std::optional<int64_t> now_us;  ///< In place of the clock.
 };
 

@@ -123,14 +123,16 @@ std::vector<uint32_t> EntityKeys::KeepDistinct() {
 
 Result<ArrayPtr> AsKeyOf(const ArrayPtr& values, const TypePtr& stored, std::string_view name) {
   if (CommonKeyEncoding(values->type(), stored)) return values;
-  if (IsText(values->type()) && (arrow::is_integer(stored->id()) || arrow::is_temporal(stored->id()))) {
+  if (IsText(values->type()) &&
+      (arrow::is_integer(stored->id()) || arrow::is_temporal(stored->id()))) {
     // As wide as can be: a key that the stored type cannot hold is just not there.
     const bool is_signed = arrow::is_integer(stored->id()) && stored->id() != arrow::Type::UINT64;
     return About("The key", name, ErrorKind::kData,
                  Conform(values, is_signed ? arrow::int64() : stored));
   }
   return Error(ErrorKind::kSchema, "the key ", Quote(name), " is ", *stored, " in the view, and ",
-               *PlainType(values->type()), " here, so they cannot be compared. Give both one type.");
+               *PlainType(values->type()),
+               " here, so they cannot be compared. Give both one type.");
 }
 
 }  // namespace featurewell

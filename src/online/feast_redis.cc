@@ -65,7 +65,8 @@ Result<KeyPart> PartOf(const Field& key, const TypePtr& stored, ArrayPtr values)
   auto [kind, type] = std::pair(KeyType::kInt64, arrow::int64());
   if (key.dtype.name == "Int32") std::tie(kind, type) = std::pair(KeyType::kInt32, arrow::int32());
   if (arrow::is_temporal(stored->id())) {
-    std::tie(kind, type) = std::pair(KeyType::kTimestamp, arrow::timestamp(TimeUnit::SECOND, "UTC"));
+    std::tie(kind, type) =
+        std::pair(KeyType::kTimestamp, arrow::timestamp(TimeUnit::SECOND, "UTC"));
   } else if (CommonKeyEncoding(stored, stored) == KeyEncoding::kBytes) {
     std::tie(kind, type) = CommonKeyEncoding(stored, arrow::utf8())
                                ? std::pair(KeyType::kString, arrow::utf8())
@@ -74,7 +75,8 @@ Result<KeyPart> PartOf(const Field& key, const TypePtr& stored, ArrayPtr values)
   if (arrow::is_floating(values->type_id())) {
     ARROW_ASSIGN_OR_RAISE(values, EncodeKeys(values, KeyEncoding::kWord));
   }
-  ARROW_ASSIGN_OR_RAISE(values, About("The key", key.name, ErrorKind::kData, Conform(values, type)));
+  ARROW_ASSIGN_OR_RAISE(values,
+                        About("The key", key.name, ErrorKind::kData, Conform(values, type)));
   return KeyPart{kind, std::move(values)};
 }
 
@@ -137,8 +139,10 @@ Result<EntityKeys> FeastRedis::EncodeKeys(const Layout& layout, const arrow::Arr
     ARROW_ASSIGN_OR_RAISE(parts[key.name], PartOf(key, layout.key_types[k], columns[k]));
   }
   std::string names;
-  if (key_version_ >= 3) AppendFixed(names, static_cast<uint32_t>(std::max<size_t>(parts.size(), 1)));
-  for (const auto& [name, part] : parts) AppendCounted(names, KeyType::kString, name, key_version_ >= 3);
+  if (key_version_ >= 3)
+    AppendFixed(names, static_cast<uint32_t>(std::max<size_t>(parts.size(), 1)));
+  for (const auto& [name, part] : parts)
+    AppendCounted(names, KeyType::kString, name, key_version_ >= 3);
   if (parts.empty()) {
     AppendCounted(names, KeyType::kString, "__dummy_id", key_version_ >= 3);
     AppendCounted(names, KeyType::kString, "");
@@ -158,9 +162,12 @@ Result<EntityKeys> FeastRedis::EncodeKeys(const Layout& layout, const arrow::Arr
 
 Result<EncodedValues> FeastRedis::Read(const Layout& layout, const EntityKeys& keys) const {
   ARROW_ASSIGN_OR_RAISE(const resp::Replies answer, redis_.Run(ForEachKey("HMGET", layout, keys)));
-  const auto field = [&](size_t key, size_t place) { return answer.replies[key][1 + place].bytes(); };
+  const auto field = [&](size_t key, size_t place) {
+    return answer.replies[key][1 + place].bytes();
+  };
   std::vector<RowStamp> stamps(keys.size());
-  for (size_t i = 0; i < keys.size(); ++i) stamps[i].event_time = DecodeTime(field(i, 0).value_or(""));
+  for (size_t i = 0; i < keys.size(); ++i)
+    stamps[i].event_time = DecodeTime(field(i, 0).value_or(""));
   arrow::ArrayVector columns;
   std::vector<std::string_view> values(keys.size());
   for (const WantedColumn& column : layout.row_columns) {
@@ -179,7 +186,8 @@ Result<EncodedValues> FeastRedis::Read(const Layout& layout, const EntityKeys& k
   return rows;
 }
 
-Result<resp::Commands> FeastRedis::Writing(const Layout& layout, std::span<const std::string_view> keys,
+Result<resp::Commands> FeastRedis::Writing(const Layout& layout,
+                                           std::span<const std::string_view> keys,
                                            std::span<const std::string_view> rows) const {
   const SplitRows split = SplitStamps(rows);
   std::vector<size_t> all(layout.features.size());
@@ -220,9 +228,11 @@ Status FeastRedis::Delete(const Layout& layout, const EntityKeys& keys) const {
 Result<EntityKeys> EncodeKeysFor(const FeastRedis* feast, const Layout& layout,
                                  arrow::ArrayVector columns, size_t rows) {
   for (size_t k = 0; k < columns.size(); ++k) {
-    ARROW_ASSIGN_OR_RAISE(columns[k], AsKeyOf(columns[k], layout.key_types[k], layout.view.keys[k].name));
+    ARROW_ASSIGN_OR_RAISE(columns[k],
+                          AsKeyOf(columns[k], layout.key_types[k], layout.view.keys[k].name));
   }
-  return feast != nullptr ? feast->EncodeKeys(layout, columns, rows) : EntityKeys::Encode(columns, rows);
+  return feast != nullptr ? feast->EncodeKeys(layout, columns, rows)
+                          : EntityKeys::Encode(columns, rows);
 }
 
 }  // namespace featurewell

@@ -11,9 +11,9 @@
 
 namespace featurewell {
 
-/// A Redis in Feast's layout: a hash for each entity, with a field for each feature and one for each
-/// view's event time. It has no versions, windows, created times or record of deletions. Rows go in
-/// and come out in the form of the layout's codec. Safe from many threads.
+/// A Redis in Feast's layout: a hash for each entity, with a field for each feature and one for
+/// each view's event time. It has no versions, windows, created times or record of deletions. Rows
+/// go in and come out in the form of the layout's codec. Safe from many threads.
 class FeastRedis {
  public:
   FeastRedis(RedisSettings settings, std::string project, int key_version, int64_t key_ttl_seconds)

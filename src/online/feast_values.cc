@@ -23,7 +23,17 @@ using arrow::Type;
 using protozero::pbf_reader;
 using protozero::pbf_writer;
 
-enum class Wire : uint8_t { kBytes, kVarint, kBool, kFloat, kDouble, kMap, kScalarMap, kZoned, kValue };
+enum class Wire : uint8_t {
+  kBytes,
+  kVarint,
+  kBool,
+  kFloat,
+  kDouble,
+  kMap,
+  kScalarMap,
+  kZoned,
+  kValue
+};
 
 /// The numbers of one kind's fields in `Value`; zero where there is none.
 struct Kind {
@@ -54,6 +64,9 @@ constexpr std::array<Kind, 17> kKinds{{
     {" Array Set ", Wire::kValue, 0, 42, 43},
 }};
 
+/// For each field of `MapKey`, the key of a ScalarMap, the same kind's field in `Value`.
+constexpr std::array<uint32_t, 11> kValueFieldOfMapKey{0, 3, 4, 6, 5, 7, 8, 1, 36, 37, 44};
+
 bool IsCollection(const DType& dtype) { return dtype.name == "Array" || dtype.name == "Set"; }
 bool IsPacked(Wire wire) { return wire != Wire::kBytes && wire < Wire::kMap; }
 
@@ -63,9 +76,9 @@ Status Unfit(std::string_view what) {
 }
 
 Result<int64_t> Seconds(const ArrayPtr& one) {
-  ARROW_ASSIGN_OR_RAISE(const ArrayPtr time, one->type_id() == Type::TIMESTAMP
-                                                 ? one
-                                                 : Conform(one, arrow::timestamp(TimeUnit::SECOND)));
+  ARROW_ASSIGN_OR_RAISE(
+      const ArrayPtr time,
+      one->type_id() == Type::TIMESTAMP ? one : Conform(one, arrow::timestamp(TimeUnit::SECOND)));
   const TimeUnit unit = static_cast<const arrow::TimestampType&>(*time->type()).unit();
   return FloorDivide(time->data()->GetValues<int64_t>(1)[0], kNanosPerSecond / NanosPerTick(unit));
 }
@@ -104,8 +117,9 @@ Result<std::string> EntriesAt(const arrow::Array& array, int64_t row, Wire wire)
   std::string entries;
   if (array.type_id() == Type::STRUCT) {
     for (int member = 0; member < array.num_fields(); ++member) {
-      ARROW_ASSIGN_OR_RAISE(const std::string value,
-                            encode(*static_cast<const arrow::StructArray&>(array).field(member), row));
+      ARROW_ASSIGN_OR_RAISE(
+          const std::string value,
+          encode(*static_cast<const arrow::StructArray&>(array).field(member), row));
       AddEntry(entries, array.type()->field(member)->name(), value);
     }
     return entries;
@@ -113,8 +127,17 @@ Result<std::string> EntriesAt(const arrow::Array& array, int64_t row, Wire wire)
   if (array.type_id() != Type::MAP) return Unfit("a map that is stored as text");
   const auto& maps = static_cast<const arrow::MapArray&>(array);
   for (int64_t at = maps.value_offset(row); at < maps.value_offset(row + 1); ++at) {
-    ARROW_ASSIGN_OR_RAISE(const std::string key,
+    ARROW_ASSIGN_OR_RAISE(std::string key,
                           wire == Wire::kMap ? TextAt(*maps.keys(), at) : encode(*maps.keys(), at));
+    if (wire == Wire::kScalarMap) {
+      const auto* field = std::ranges::find(kValueFieldOfMapKey, ByteReader(key).Varint() >> 3U);
+      if (field == kValueFieldOfMapKey.end()) return Unfit("a ScalarMap with keys of this type");
+      std::string map_key;
+      ByteReader in(key);
+      AppendVarint(map_key, (static_cast<uint64_t>(field - kValueFieldOfMapKey.begin()) << 3U) |
+                                (in.Varint() & 7U));
+      key = map_key.append(in.rest());
+    }
     ARROW_ASSIGN_OR_RAISE(const std::string value, encode(*maps.items(), at));
     AddEntry(entries, key, value);
   }
@@ -139,14 +162,16 @@ Result<std::string> BodyAt(const arrow::Array& array, int64_t row, Wire wire, co
                                                   : NumberAt<int64_t>(array, row));
   if (wire == Wire::kZoned) {
     pbf_writer(body).add_int64(1, number);
-    pbf_writer(body).add_string(2, static_cast<const arrow::TimestampType&>(*array.type()).timezone());
+    pbf_writer(body).add_string(2,
+                                static_cast<const arrow::TimestampType&>(*array.type()).timezone());
   } else {
     AppendVarint(body, static_cast<uint64_t>(number));
   }
   return body;
 }
 
-Result<std::string> ListAt(const arrow::Array& array, int64_t row, Wire wire, const DType& element) {
+Result<std::string> ListAt(const arrow::Array& array, int64_t row, Wire wire,
+                           const DType& element) {
   ARROW_ASSIGN_OR_RAISE(const auto scalar, array.GetScalar(row));
   const ArrayPtr& elements = static_cast<const arrow::BaseListScalar&>(*scalar).value;
   if (elements->null_count() > 0) return Unfit("a null in a list");
@@ -171,7 +196,7 @@ struct Value {
   std::variant<std::monostate, bool, int64_t, double, std::string_view, List, Entries> is;
 };
 
-Value Parse(std::string_view bytes);
+Value Parse(std::string_view bytes, bool is_map_key = false);
 
 Value ParseNumber(ByteReader& in, Wire wire) {
   if (wire == Wire::kFloat) return {double{in.Fixed<float>()}};
@@ -193,15 +218,18 @@ Value ParseBody(std::string_view body, Wire wire) {
   Value::Entries entries;
   while (message.next(1)) {
     std::array<std::string_view, 3> fields{};
-    for (pbf_reader entry = message.get_message(); entry.next();) fields.at(entry.tag()) = BytesOf(entry);
-    entries.emplace_back(wire == Wire::kMap ? Value{fields[1]} : Parse(fields[1]), Parse(fields[2]));
+    for (pbf_reader entry = message.get_message(); entry.next();)
+      fields.at(entry.tag()) = BytesOf(entry);
+    entries.emplace_back(wire == Wire::kMap ? Value{fields[1]} : Parse(fields[1], true),
+                         Parse(fields[2]));
   }
   return {entries};
 }
 
-Value Parse(std::string_view bytes) {
+Value Parse(std::string_view bytes, bool is_map_key) {
   ByteReader in(bytes);
-  const uint64_t field = in.is_done() ? 0 : in.Varint() >> 3U;
+  uint64_t field = in.is_done() ? 0 : in.Varint() >> 3U;
+  if (is_map_key) field = kValueFieldOfMapKey.at(field);
   const auto* kind = std::ranges::find_if(kKinds, [&](const Kind& known) {
     return field == known.scalar || field == known.list || field == known.set;
   });
@@ -214,7 +242,8 @@ Value Parse(std::string_view bytes) {
   for (pbf_reader message(list.begin(), list.size()); message.next(1);) {
     ByteReader body(BytesOf(message));
     if (!IsPacked(kind->wire)) elements.push_back(ParseBody(body.rest(), kind->wire));
-    while (IsPacked(kind->wire) && !body.is_done()) elements.push_back(ParseNumber(body, kind->wire));
+    while (IsPacked(kind->wire) && !body.is_done())
+      elements.push_back(ParseNumber(body, kind->wire));
   }
   return {elements};
 }
@@ -270,8 +299,9 @@ Status AppendEntries(const Value::Entries& entries, arrow::ArrayBuilder& builder
   const TypePtr type = builder.type();
   ARROW_RETURN_NOT_OK(static_cast<arrow::StructBuilder&>(builder).Append());
   for (int member = 0; member < type->num_fields(); ++member) {
-    const auto found = std::ranges::find_if(
-        entries, [&](const auto& entry) { return AsText(entry.first) == type->field(member)->name(); });
+    const auto found = std::ranges::find_if(entries, [&](const auto& entry) {
+      return AsText(entry.first) == type->field(member)->name();
+    });
     ARROW_RETURN_NOT_OK(
         Append(found == entries.end() ? Value() : found->second, *builder.child(member)));
   }
@@ -283,7 +313,8 @@ Status Append(const Value& value, arrow::ArrayBuilder& builder) {
   const auto* integer = std::get_if<int64_t>(&value.is);
   const auto* real = std::get_if<double>(&value.is);
   if (value.is.index() == 0 || id == Type::NA) return builder.AppendNull();
-  if (arrow::is_binary_like(id)) return static_cast<arrow::BinaryBuilder&>(builder).Append(AsText(value));
+  if (arrow::is_binary_like(id))
+    return static_cast<arrow::BinaryBuilder&>(builder).Append(AsText(value));
   if (integer != nullptr && id == Type::INT64) {
     return static_cast<arrow::Int64Builder&>(builder).Append(*integer);
   }
@@ -316,9 +347,10 @@ Status Append(const Value& value, arrow::ArrayBuilder& builder) {
 Result<std::string> EncodeFeastValue(const arrow::Array& array, int64_t row, const DType& dtype) {
   if (array.IsNull(row)) return std::string();
   const DType& element = IsCollection(dtype) ? dtype.children[0] : dtype;
-  const auto* kind = std::ranges::find_if(kKinds, [name = " " + element.name + " "](const Kind& known) {
-    return known.dtypes.find(name) != std::string_view::npos;
-  });
+  const auto* kind =
+      std::ranges::find_if(kKinds, [name = " " + element.name + " "](const Kind& known) {
+        return known.dtypes.find(name) != std::string_view::npos;
+      });
   if (kind == kKinds.end()) return Unfit(ToString(dtype));
   const uint32_t collection = dtype.name == "Set" ? kind->set : kind->list;
   const uint32_t field = IsCollection(dtype) ? collection : kind->scalar;

@@ -31,14 +31,17 @@ struct OnlineFetcher::Job {
 std::vector<Lookups> LookupsFor(const Session& session, const BucketCache* cache) {
   std::vector<Lookups> lookups;
   lookups.reserve(session.manifests.size());
-  for (const auto& [store, snapshot] : session.manifests) lookups.emplace_back(*store, *snapshot, cache);
+  for (const auto& [store, snapshot] : session.manifests)
+    lookups.emplace_back(*store, *snapshot, cache);
   return lookups;
 }
 
 Result<const OnlineFetcher::KeySet*> OnlineFetcher::KeysOf(const Request& request,
                                                            std::vector<KeySet>& sets) const {
   const ServedView& view = *session_->of_steps[request.step];
-  const auto is_same_type = [](const TypePtr& one, const TypePtr& other) { return one->Equals(*other); };
+  const auto is_same_type = [](const TypePtr& one, const TypePtr& other) {
+    return one->Equals(*other);
+  };
   for (const KeySet& set : sets) {
     if (set.request->keys == request.keys && set.request->times == request.times &&
         view.store->feast() == nullptr && set.view->store->feast() == nullptr &&
@@ -55,7 +58,8 @@ Result<const OnlineFetcher::KeySet*> OnlineFetcher::KeysOf(const Request& reques
     ARROW_ASSIGN_OR_RAISE(ArrayPtr whole, Joined(*key));
     columns.push_back(is_one_key ? whole->Slice(0, 1) : std::move(whole));
   }
-  ARROW_ASSIGN_OR_RAISE(EntityKeys keys, view.EncodeKeys(std::move(columns), is_one_key ? 1 : rows));
+  ARROW_ASSIGN_OR_RAISE(EntityKeys keys,
+                        view.EncodeKeys(std::move(columns), is_one_key ? 1 : rows));
   auto places = std::make_shared<std::vector<uint32_t>>(keys.KeepDistinct());
   if (is_one_key) places->assign(rows, uint32_t{places->front()});
   return &sets.emplace_back(KeySet{&request, &view, std::move(keys), std::move(places)});
@@ -81,14 +85,15 @@ Status OnlineFetcher::Complete(std::span<Job> jobs, std::span<Lookups> lookups) 
 Result<arrow::ArrayVector> OnlineFetcher::Rows(const Job& job) {
   if (!job.rows) return arrow::ArrayVector();
   const size_t count = job.set->keys.size();
-  Matches& matches = matches_[job.step] = {job.set->key_of_rows, std::vector<Matches::Match>(count + 1)};
+  Matches& matches =
+      matches_[job.step] = {job.set->key_of_rows, std::vector<Matches::Match>(count + 1)};
   std::vector<std::string_view> rows(count);
   for (size_t key = 0; key < count; ++key) {
     const RowLookup::Row row = job.rows->Newest(key);
     if (row.values.empty()) continue;
     const bool is_fresh = job.view->IsFresh(row.event_time, now_);
-    matches.of_keys[key] = {is_fresh ? ValueStatus::kPresent : ValueStatus::kOutsideMaxAge,
-                            row.event_time};
+    matches.of_keys[key].status = is_fresh ? ValueStatus::kPresent : ValueStatus::kOutsideMaxAge;
+    matches.of_keys[key].event_time = row.event_time;
     if (is_fresh) rows[key] = row.values;
   }
   if (const std::vector<uint32_t>& places = *job.set->key_of_rows; places.size() != count) {
@@ -111,8 +116,9 @@ Result<Columns> OnlineFetcher::Answer(Job& job) {
     std::ranges::replace(places, EntityKeys::kNone, count);
     const arrow::UInt32Array indices(std::ssize(places), arrow::Buffer::Wrap(places));
     for (ArrayPtr& column : aggregates) {
-      ARROW_ASSIGN_OR_RAISE(column, places.size() == count ? column->Slice(0, count)
-                                                           : arrow::compute::Take(*column, indices));
+      ARROW_ASSIGN_OR_RAISE(column, places.size() == count
+                                        ? column->Slice(0, count)
+                                        : arrow::compute::Take(*column, indices));
     }
   }
   Columns columns;

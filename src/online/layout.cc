@@ -37,6 +37,21 @@ Result<BoundView> BindView(const FeatureView& view, const DatasetPtr& dataset,
   return bound;
 }
 
+Status CheckVectorFields(const FeatureView& view) {
+  for (const Field& feature : view.features) {
+    const DType& dtype = feature.dtype;
+    if (!feature.vector_index ||
+        (IsStored(view, feature.name) && dtype.name == "Array" &&
+         arrow::is_numeric(ResolveType(dtype.children[0], arrow::null())->id()))) {
+      continue;
+    }
+    return Error(ErrorKind::kDefinition,
+                 "only a stored list of numbers can have a vector index. Declare ",
+                 Quote(feature.name), " as Array(Float32), or remove vector_index.");
+  }
+  return Status::OK();
+}
+
 /// Takes each column in the type of its first use.
 class Inputs {
  public:
@@ -73,7 +88,8 @@ const BoundLookup& BoundView::any() const {
   return rows ? *rows : *events;
 }
 
-Result<LayoutPtr> Layout::Of(const FeatureView& view, const Dataset& dataset, Execution& execution) {
+Result<LayoutPtr> Layout::Of(const FeatureView& view, const Dataset& dataset,
+                             Execution& execution) {
   Inputs inputs;
   for (const Field& key : view.keys) {
     ARROW_ASSIGN_OR_RAISE(const ColumnInfo info, KeyType(key, dataset, execution));
@@ -82,7 +98,8 @@ Result<LayoutPtr> Layout::Of(const FeatureView& view, const Dataset& dataset, Ex
   for (const Field& feature : StoredFeatures(view)) {
     ARROW_RETURN_NOT_OK(inputs.Add(feature.name, FeatureType(feature, dataset, execution)));
   }
-  ARROW_ASSIGN_OR_RAISE(const BoundView bound, BindView(view, dataset.shared_from_this(), execution));
+  ARROW_ASSIGN_OR_RAISE(const BoundView bound,
+                        BindView(view, dataset.shared_from_this(), execution));
   const ColumnTyper type_of = TyperOf(view, dataset, execution);
   for (const WantedColumn& column :
        (bound.events ? *bound.events : bound.any()).expression_columns.wanted()) {
@@ -111,9 +128,11 @@ Result<LayoutPtr> Layout::Declared(const FeatureView& view) {
   return Make(std::move(unfiltered), std::move(inputs).Finish());
 }
 
-Result<LayoutPtr> Layout::Make(FeatureView view, std::shared_ptr<arrow::Schema> inputs, uint64_t revision) {
+Result<LayoutPtr> Layout::Make(FeatureView view, std::shared_ptr<arrow::Schema> inputs,
+                               uint64_t revision) {
   auto layout = std::make_shared<Layout>(Layout{std::move(view), std::move(inputs)});
   const FeatureView& own = layout->view;
+  ARROW_RETURN_NOT_OK(CheckVectorFields(own));
   layout->revision = revision != 0 ? revision : HashBytes(layout->inputs->ToString(), ShapeOf(own));
   ARROW_ASSIGN_OR_RAISE(const TablePtr empty, arrow::Table::MakeEmpty(layout->inputs));
   ARROW_ASSIGN_OR_RAISE(layout->no_rows, Dataset::Make(own.name, {{.data = OpenTable(empty)}}, {}));
@@ -177,8 +196,9 @@ uint64_t ShapeOf(const FeatureView& view) {
 
 Status RequireOnline(const FeatureView& view) {
   if (view.is_computed()) {
-    return Error(ErrorKind::kArgument, "The view ", Quote(view.name),
-                 " is computed for each request, and stores nothing. Name the views that it reads.");
+    return Error(
+        ErrorKind::kArgument, "The view ", Quote(view.name),
+        " is computed for each request, and stores nothing. Name the views that it reads.");
   }
   if (!view.on.empty() || view.match == Match::kExact) {
     return Error(ErrorKind::kArgument, "The view ", Quote(view.name),

@@ -16,7 +16,7 @@ void FindInFile(const SegmentFile& file, const Segment& segment, const EntityKey
   constexpr size_t kLine = 64;
   const size_t count = keys.size();
   for (size_t i = 0; i < count + (2 * kAhead); ++i) {
-    if (i < count) file.PrefetchStart(segment.BucketOf(keys.HashAt(i)));
+    if (i < count) __builtin_prefetch(file.StartOf(segment.BucketOf(keys.HashAt(i))));
     if (const size_t j = i - kAhead; j < count) {
       const std::string_view bucket = values[j] = file.Bucket(segment.BucketOf(keys.HashAt(j)));
       __builtin_prefetch(bucket.begin());
@@ -43,7 +43,8 @@ std::shared_ptr<const SegmentFile> Lookups::FileOf(const ServedSegment& segment,
 void Lookups::Entries(const ServedSegment& segment, const EntityKeys& keys,
                       std::span<std::string_view> values) {
   if (segment.HasExpired()) return;
-  if (const auto file = FileOf(segment, keys.size())) return FindInFile(*file, segment, keys, values);
+  if (const auto file = FileOf(segment, keys.size()))
+    return FindInFile(*file, segment, keys, values);
   for (size_t i = 0; i < keys.size(); ++i) FromBucket(segment, keys[i], keys.HashAt(i), values[i]);
 }
 

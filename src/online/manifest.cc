@@ -1,6 +1,9 @@
 #include "online/manifest.h"
 
 #include <algorithm>
+#include <mutex>
+#include <set>
+#include <utility>
 
 #include "model/json.h"
 #include "model/time.h"
@@ -13,22 +16,32 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Segment, id, buckets, entries, b
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RowSegment, rows, vector_indexes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Progress, files, latest, as_of)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Version, number, revision, as_of_us, published_us,
-                                                count, rows, progress, vector_lengths, events, cut, live_from)
+                                                count, rows, progress, vector_lengths, events, cut,
+                                                live_from)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StoredRevision, id, shape, view, inputs, row_space,
                                                 event_space, has_older_rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PendingSwitch, id, lead, version)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewState, revisions, versions, active, last_number,
                                                 pending, pushed_revision, deletion_spaces, change)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Draft, id, process, renewed_us, segments, revisions, cuts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Draft, id, process, renewed_us, segments, revisions,
+                                                cuts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(HotList, number, count, published_us, ids)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, views, hot_ids, drafts, switched, segments,
-                                                spaces)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, views, hot_ids, drafts, switched,
+                                                segments, spaces)
 // NOLINTEND(readability-identifier-naming)
 
 namespace {
 
 /// Of the manifest and of all that it refers to: segments, rows, tiles and indexes.
 constexpr int kFormatVersion = 1;
+
+struct OwnDrafts {
+  std::mutex mutex;
+  std::multiset<uint64_t> ids;
+};
+
+/// It is never destroyed, since a thread may still be publishing when the process exits.
+const PerProcess<OwnDrafts>* const kOwnDrafts = new PerProcess<OwnDrafts>;
 
 }  // namespace
 
@@ -78,9 +91,24 @@ void ViewState::Activate(const Version& version) {
 
 void ViewState::NoteChange() { change = std::max(change + 1, NowMicros()); }
 
+void NoteOwnDraft(uint64_t id, bool is_in_progress) {
+  OwnDrafts& own = **kOwnDrafts;
+  const std::scoped_lock lock(own.mutex);
+  if (is_in_progress) {
+    own.ids.insert(id);
+  } else {
+    own.ids.extract(id);
+  }
+}
+
 bool Draft::IsAbandoned() const {
-  constexpr int64_t kLongestSilenceUs = kSecondsPerDay * 1'000'000;
-  return HasEnded(process) || NowMicros() - renewed_us > kLongestSilenceUs;
+  if (process != ThisProcess()) {
+    return HasEnded(process) ||
+           std::chrono::microseconds(NowMicros() - renewed_us) > kLongestSilence;
+  }
+  OwnDrafts& own = **kOwnDrafts;
+  const std::scoped_lock lock(own.mutex);
+  return !own.ids.contains(id);
 }
 
 const ViewState* Manifest::FindView(const std::string& name) const {

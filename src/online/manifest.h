@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <limits>
 #include <map>
@@ -109,9 +110,16 @@ struct Draft {
   std::vector<uint64_t> revisions;
   std::map<std::string, int64_t> cuts;  ///< By view. Pushes heed them before they are active.
 
+  /// Whoever works on it renews it well within this time.
+  static constexpr std::chrono::minutes kLongestSilence{10};
+
   bool IsAbandoned() const;
   bool operator==(const Draft&) const = default;
 };
+
+/// Says whether this process is working on a draft, so that it need not wait out the silence of one
+/// that it could not end. Calls nest.
+void NoteOwnDraft(uint64_t id, bool is_in_progress);
 
 struct HotList {
   int64_t number = 0;

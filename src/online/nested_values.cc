@@ -128,7 +128,8 @@ class RunReader {
       data->buffers.push_back(arrow::Buffer::FromVector(std::move(offsets_)));
     } else if (HasOffsets(id)) {
       if (offsets_.back() > std::numeric_limits<int32_t>::max()) {
-        return Error(ErrorKind::kData, "a column would take over 2 GB. Ask for fewer rows at once.");
+        return Error(ErrorKind::kData,
+                     "a column would take over 2 GB. Ask for fewer rows at once.");
       }
       data->buffers.push_back(
           arrow::Buffer::FromVector(std::vector<int32_t>(offsets_.begin(), offsets_.end())));

@@ -53,9 +53,8 @@ Result<SnapshotPtr> OnlineStore::Edit(const std::function<Status(Manifest&)>& ed
     const Store::Change change{.expected_tag = before->tag,
                                .root = text.substr(0, kTagBytes),
                                .nodes = {{std::string(kManifestText.node), text}}};
-    ARROW_ASSIGN_OR_RAISE(
-        const auto is_made,
-        Named(bytes_->Swap(kManifestTag.space, {&change, 1}, Store::Expiry::kNever)));
+    ARROW_ASSIGN_OR_RAISE(const auto is_made, Named(bytes_->Swap(kManifestTag.space, {&change, 1},
+                                                                 Store::Expiry::kNever)));
     if (is_made[0]) return Remember(after);
   }
   return Named(Error(ErrorKind::kStore, "other writers keep changing it. Try again."));

@@ -78,7 +78,8 @@ Result<LayoutPtr> OnlineProject::LayoutOf(const StoredRevision& revision) const 
   arrow::io::BufferReader reader(arrow::Buffer::FromString(std::move(bytes)));
   arrow::ipc::DictionaryMemo no_dictionaries;
   ARROW_ASSIGN_OR_RAISE(auto inputs, arrow::ipc::ReadSchema(&reader, &no_dictionaries));
-  ARROW_ASSIGN_OR_RAISE(LayoutPtr layout, Layout::Make(std::move(view), std::move(inputs), revision.id));
+  ARROW_ASSIGN_OR_RAISE(LayoutPtr layout,
+                        Layout::Make(std::move(view), std::move(inputs), revision.id));
   const std::scoped_lock lock(layouts_->mutex);
   return layouts_->by_revision[name] = layout;
 }

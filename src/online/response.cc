@@ -9,7 +9,8 @@ namespace featurewell {
 
 Result<ArrayPtr> Joined(const arrow::ChunkedArray& column) {
   if (column.num_chunks() == 1) return column.chunk(0);
-  return column.num_chunks() == 0 ? arrow::MakeEmptyArray(column.type()) : arrow::Concatenate(column.chunks());
+  return column.num_chunks() == 0 ? arrow::MakeEmptyArray(column.type())
+                                  : arrow::Concatenate(column.chunks());
 }
 
 std::vector<ValueStatus> OnlineResponse::Statuses(size_t i) const {

@@ -37,8 +37,8 @@ struct Matches {
 struct OnlineResponse {
   struct Column {
     std::string name;
-    size_t values = 0;          ///< Into `arrays`.
-    size_t before_default = 0;  ///< Likewise.
+    size_t values = 0;           ///< Into `arrays`.
+    size_t before_default = 0;   ///< Likewise.
     std::optional<size_t> step;  ///< Into `matches`, if it is a stored feature.
     std::vector<size_t> needs;   ///< The columns of the request that it depends on.
     bool is_key = false;

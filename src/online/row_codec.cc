@@ -128,6 +128,11 @@ class ColumnReader {
       rows_[row].values = ByteReader(rows[row].empty() ? all_null : rows[row]);
       rows_[row].bitmap = rows_[row].values.Take(all_null.size()).begin();
     }
+    for (size_t byte = 0; byte < all_null.size(); ++byte) {
+      unsigned any = 0;
+      for (const Row& row : rows_) any |= static_cast<uint8_t>(row.bitmap[byte]);
+      null_anywhere_.push_back(static_cast<char>(any));
+    }
   }
 
   /// What a column needs of the arena.
@@ -137,7 +142,7 @@ class ColumnReader {
 
   void Skip(size_t index, const Column& column) {
     if (column.form == Form::kInteger) {
-      ForEach(index, [](size_t, ByteReader& in) { in.Varint(); }, [](size_t) {});
+      ForEach(index, [](size_t, ByteReader& in) { in.UnevenVarint(); }, [](size_t) {});
     } else if (column.width > 0) {
       ForEach(index, [&](size_t, ByteReader& in) { in.Take(column.width); }, [](size_t) {});
     } else {
@@ -177,8 +182,9 @@ class ColumnReader {
   void ForEach(size_t index, const auto& read, const auto& on_null) {
     int64_t nulls = 0;
     Row* rows = rows_.data();
+    const bool has_nulls = Row{.bitmap = null_anywhere_.data()}.IsNull(index);
     for (size_t row = 0, count = rows_.size(); row < count; ++row) {
-      if (rows[row].IsNull(index)) {
+      if (has_nulls && rows[row].IsNull(index)) {
         ++nulls;
         on_null(row);
       } else {
@@ -197,7 +203,7 @@ class ColumnReader {
         std::memcpy(out + (row * width), in.Take(width).begin(), width);
       };
       const auto widen = [=](size_t row, ByteReader& in) {
-        const int64_t value = UnZigZag(in.Varint());
+        const int64_t value = UnZigZag(in.UnevenVarint());
         std::memcpy(out + (row * width), &value, std::min<size_t>(width, sizeof(value)));
       };
       column.form == Form::kInteger ? ForEach(index, widen, zero) : ForEach(index, copy, zero);
@@ -230,19 +236,22 @@ class ColumnReader {
   std::shared_ptr<arrow::Buffer> arena_;
   int64_t used_ = 0;
   std::vector<Row> rows_;
-  int64_t nulls_ = 0;  ///< In the last column.
+  std::string null_anywhere_;  ///< The rows' bitmaps, joined.
+  int64_t nulls_ = 0;          ///< In the last column.
 };
 
-char* WriteTime(char* out, Nanos time) {
-  if (time == -kForever) return WriteVarint(out, 0);
-  const Nanos seconds = FloorDivideNanos(time, kNanosPerSecond);
-  out = WriteVarint(out, static_cast<uint64_t>(time - (seconds * kNanosPerSecond)) + 1);
-  return WriteVarint(out, ZigZag(static_cast<int64_t>(seconds)));
-}
+size_t WordsOf(Nanos time) { return time == -kForever ? 0 : FitsInt64(time) ? 1 : 2; }
 
 }  // namespace
 
-char* RowStamp::Write(char* out) const { return WriteTime(WriteTime(out, event_time), created_time); }
+char* RowStamp::Write(char* out) const {
+  *out++ = static_cast<char>(WordsOf(event_time) + (4 * WordsOf(created_time)));
+  for (const Nanos time : {event_time, created_time}) {
+    std::memcpy(out, &time, sizeof(time));
+    out += WordsOf(time) * sizeof(int64_t);
+  }
+  return out;
+}
 
 SplitRows SplitStamps(std::span<const std::string_view> rows) {
   SplitRows split;

@@ -20,12 +20,13 @@ struct RowStamp {
   Nanos event_time = -kForever;
   Nanos created_time = -kForever;
 
-  static constexpr size_t kLongest = 4 * kLongestVarint;
+  static constexpr size_t kLongest = 1 + (2 * sizeof(Nanos));
 
   /// Takes it off the front of a stored row, and leaves the row's values.
   static RowStamp Read(ByteReader& row) {
-    const Nanos event_time = ReadTime(row);
-    return {event_time, ReadTime(row)};
+    const unsigned words = row.Fixed<uint8_t>();
+    const Nanos event_time = ReadTime(row, words % 4);
+    return {event_time, ReadTime(row, words / 4)};
   }
   static RowStamp Of(std::string_view row) {
     ByteReader in(row);
@@ -38,10 +39,10 @@ struct RowStamp {
   friend std::strong_ordering operator<=>(const RowStamp&, const RowStamp&) = default;
 
  private:
-  static Nanos ReadTime(ByteReader& in) {
-    const uint64_t nanos_from_one = in.Varint();
-    if (nanos_from_one == 0) return -kForever;
-    return (Nanos{UnZigZag(in.Varint())} * kNanosPerSecond) + nanos_from_one - 1;
+  /// A first byte says how many words of 64 bits each time has.
+  static Nanos ReadTime(ByteReader& in, unsigned words) {
+    if (words == 1) return in.Fixed<int64_t>();
+    return words == 0 ? -kForever : in.Fixed<Nanos>();
   }
 };
 

@@ -31,12 +31,20 @@ inline void AppendEntry(std::string& bucket, std::string_view key, std::string_v
   AppendSized(bucket, value);
 }
 
+/// Like memcmp, without a call for the few bytes of an integer key.
+inline bool AreEqual(const char* one, const char* other, size_t size) {
+  if (size > 4) return std::memcmp(one, other, size) == 0;
+  const auto same = [=](size_t i) { return one[i] == other[i] ? 1U : 0U; };
+  return size == 0 || (same(0) & same((size - 1) / 2) & same(size / 2) & same(size - 1)) != 0;
+}
+
 /// Empty if the bucket lacks the key. No value is empty.
 inline std::string_view FindEntry(std::string_view bucket, std::string_view key) {
   for (ByteReader entries(bucket); !entries.is_done();) {
-    const bool is_it = entries.Sized() == key;
+    const std::string_view other = entries.Sized();
     const std::string_view value = entries.Sized();
-    if (is_it) return value;
+    if (other.size() == key.size() && AreEqual(other.begin(), key.begin(), key.size()))
+      return value;
   }
   return {};
 }

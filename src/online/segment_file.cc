@@ -1,6 +1,7 @@
 #include "online/segment_file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -20,6 +21,10 @@ namespace fs = std::filesystem;
 /// Its last byte is the format's version, which is that of the manifest that names the file.
 constexpr std::string_view kMagic{"FWSEGMT\1"};
 
+/// The kernel can cache and map what is written in such pieces as huge pages, and reads at random
+/// then miss the TLB far less.
+constexpr uint64_t kHugePage = uint64_t{2} << 20U;
+
 class Writer final : public SegmentWriter {
  public:
   Writer(fs::path path, const Segment& segment)
@@ -33,15 +38,18 @@ class Writer final : public SegmentWriter {
   Status Check() const { return file_.fd() >= 0 ? Status::OK() : Failure(); }
 
   Status Append(std::string_view bucket) override {
-    constexpr size_t kFlushBytes = size_t{256} * 1024;
     buckets_.pending += bucket;
     AppendFixed<uint64_t>(starts_.pending, buckets_.at + buckets_.pending.size());
-    if (buckets_.pending.size() + starts_.pending.size() < kFlushBytes) return Status::OK();
-    return Flush(starts_) & Flush(buckets_);
+    for (Region* region : {&starts_, &buckets_}) {
+      const uint64_t whole_pages = (region->at + region->pending.size()) / kHugePage * kHugePage;
+      if (whole_pages > region->at) ARROW_RETURN_NOT_OK(Flush(*region, whole_pages - region->at));
+    }
+    return Status::OK();
   }
 
   Status Finish() override {
-    ARROW_RETURN_NOT_OK(Flush(starts_) & Flush(buckets_));
+    for (Region* region : {&starts_, &buckets_})
+      ARROW_RETURN_NOT_OK(Flush(*region, region->pending.size()));
     return Sync(path_).ok() && Sync(path_.parent_path()).ok() ? Status::OK() : Failure();
   }
 
@@ -57,15 +65,15 @@ class Writer final : public SegmentWriter {
                  ". Check that its folder is writable and its disk has room.");
   }
 
-  Status Flush(Region& region) const {
-    for (std::string_view rest = region.pending; !rest.empty();) {
+  Status Flush(Region& region, size_t size) const {
+    for (auto rest = std::string_view(region.pending).substr(0, size); !rest.empty();) {
       const ssize_t count =
           pwrite(file_.fd(), rest.data(), rest.size(), static_cast<off_t>(region.at));
       if (count < 0) return Failure();
       rest.remove_prefix(static_cast<size_t>(count));
       region.at += static_cast<uint64_t>(count);
     }
-    region.pending.clear();
+    region.pending.erase(0, size);
     return Status::OK();
   }
 
@@ -96,6 +104,7 @@ Result<std::shared_ptr<const SegmentFile>> SegmentFile::Open(const fs::path& pat
   if (!bytes.starts_with(kMagic) || bytes.size() / sizeof(uint64_t) < segment.buckets + 2) {
     return Missing();
   }
+  madvise(const_cast<char*>(bytes.data()), bytes.size(), MADV_HUGEPAGE);
   mapped->starts_ = {mapped->mapping_->data_as<uint64_t>() + 1, segment.buckets + 1};
   if (mapped->starts_.back() != bytes.size()) return Missing();
   return mapped;

@@ -31,7 +31,8 @@ class SegmentFile {
     return {bytes_.data() + first, end - first};
   }
 
-  void PrefetchStart(uint64_t index) const { __builtin_prefetch(&starts_[index]); }
+  /// What `Bucket` reads first, for prefetching.
+  const void* StartOf(uint64_t index) const { return &starts_[index]; }
 
  private:
   std::shared_ptr<arrow::Buffer> mapping_;

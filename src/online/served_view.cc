@@ -19,11 +19,13 @@ Status CheckUnpublished(ServedView& served, const FeatureView& defined, SourceOp
     served.unpublished_windows =
         Error(ErrorKind::kNotPublished, "The view ", Quote(defined.name),
               " has never been published, so its windows would miss the events of its source. Run "
-              "`featurewell publish ", defined.name, "`.");
+              "`featurewell publish ",
+              defined.name, "`.");
   }
   if (served.layout) return Status::OK();
   if (!batch.ok()) return served.unpublished_windows;
-  return InView(defined.name, Layout::Of(defined, **batch, opener.execution())).Value(&served.layout);
+  return InView(defined.name, Layout::Of(defined, **batch, opener.execution()))
+      .Value(&served.layout);
 }
 
 Status ReadState(ServedView& served, const ViewState& state, const OnlineProject& project) {
@@ -78,10 +80,22 @@ Result<EntityKeys> ServedView::EncodeKeys(arrow::ArrayVector columns, size_t row
   return InView(view.name, EncodeKeysFor(store->feast(), *layout, std::move(columns), rows_given));
 }
 
+std::string_view RowLookup::NewestOfLayers(size_t key) const {
+  std::string_view newest;
+  for (size_t layer = 0; layer < layers_; ++layer) {
+    std::string_view row = found_[(layer * keys_->size()) + key];
+    if (layer == view_->rows.size()) row = WithoutTag(row);
+    // Of rows with one stamp, the later segment's wins, and a live one beats them all.
+    if (!row.empty() && (newest.empty() || RowStamp::Of(row) >= RowStamp::Of(newest))) newest = row;
+  }
+  return newest;
+}
+
 Status RowLookup::Ask(Lookups* lookups) {
   const size_t count = keys_->size();
   if (const FeastRedis* feast = view_->store->feast()) {
-    ARROW_ASSIGN_OR_RAISE(EncodedValues rows, view_->store->Named(feast->Read(*view_->layout, *keys_)));
+    ARROW_ASSIGN_OR_RAISE(EncodedValues rows,
+                          view_->store->Named(feast->Read(*view_->layout, *keys_)));
     layers_ = 1;
     found_ = std::move(rows.values);
     memory_ = std::move(rows.memory);

@@ -63,22 +63,18 @@ class RowLookup {
 
   /// Call once the lookups have run.
   Row Newest(size_t key) const {
-    Row newest;
-    RowStamp newest_stamp;
-    // Of rows with one stamp, the later segment's wins, and a live one beats them all.
-    for (size_t layer = 0; layer < layers_; ++layer) {
-      const std::string_view row = found_[(layer * keys_->size()) + key];
-      if (row.empty()) continue;
-      ByteReader in(layer == view_->rows.size() && view_->row_space != 0 ? WithoutTag(row) : row);
-      const RowStamp stamp = RowStamp::Read(in);
-      if (layer > 0 && stamp < newest_stamp) continue;
-      newest_stamp = stamp;
-      newest = {in.rest(), stamp.event_time};
-    }
-    return !deletions_.empty() && newest.event_time <= DeletedUpTo(deletions_[key]) ? Row() : newest;
+    const std::string_view row =
+        layers_ == 1 && view_->row_space == 0 ? found_[key] : NewestOfLayers(key);
+    if (row.empty()) return {};
+    ByteReader in(row);
+    const Nanos time = RowStamp::Read(in).event_time;
+    if (!deletions_.empty() && time <= DeletedUpTo(deletions_[key])) return {};
+    return {in.rest(), time};
   }
 
  private:
+  std::string_view NewestOfLayers(size_t key) const;
+
   const ServedView* view_;
   const EntityKeys* keys_;
   size_t layers_ = 0;

@@ -8,7 +8,8 @@ namespace {
 /// Whether the step needs some column of the caller's but `key`.
 bool NeedsOtherColumns(const Plan& plan, size_t step, const std::string& key) {
   const auto is_other = [&](const auto& use) {
-    return use.origin.step ? NeedsOtherColumns(plan, *use.origin.step, key) : use.origin.name != key;
+    return use.origin.step ? NeedsOtherColumns(plan, *use.origin.step, key)
+                           : use.origin.name != key;
   };
   return std::ranges::any_of(plan.steps[step].keys, is_other) ||
          std::ranges::any_of(plan.steps[step].inputs, is_other);
@@ -68,7 +69,8 @@ Result<FeatureRequest> ReaderRequest::Resolve(const OnlineProject& project) cons
     ARROW_ASSIGN_OR_RAISE(resolved, FindService(project.registry(), service));
     resolved.full_feature_names = features.full_feature_names;
   }
-  if (!entity.empty()) ARROW_RETURN_NOT_OK(KeepPartOf(entity, project.registry(), resolved, project.finder()));
+  if (!entity.empty())
+    ARROW_RETURN_NOT_OK(KeepPartOf(entity, project.registry(), resolved, project.finder()));
   return resolved;
 }
 
@@ -103,7 +105,8 @@ Result<Session> Session::Make(const ReaderRequest& request, const OnlineProject&
   if (!plan.ok()) return WithOutdatedViews(plan.status(), session);
   session.plan = *std::move(plan);
   for (const Step& step : session.plan.steps) {
-    session.of_steps.push_back(step.view.is_computed() ? nullptr : &session.views.at(step.view.name));
+    session.of_steps.push_back(step.view.is_computed() ? nullptr
+                                                       : &session.views.at(step.view.name));
   }
   return session;
 }

@@ -114,7 +114,7 @@ class TileAggregates {
   std::vector<bool> lacks_state_;
   uint64_t rank_ = 0;
 
-  std::vector<std::optional<Cell>> cells_;                ///< Of one event, by lane.
+  std::vector<std::optional<Cell>> cells_;               ///< Of one event, by lane.
   std::vector<std::optional<std::string_view>> states_;  ///< Of one tile, by aggregation.
 };
 

@@ -48,7 +48,8 @@ FEATUREWELL_WIDEST_VECTORS float Dot(const float* one, const float* other, size_
   return Sum(size, [=](size_t i) { return one[i] * other[i]; });
 }
 
-FEATUREWELL_WIDEST_VECTORS float SquaredDistance(const float* one, const float* other, size_t size) {
+FEATUREWELL_WIDEST_VECTORS float SquaredDistance(const float* one, const float* other,
+                                                 size_t size) {
   return Sum(size, [=](size_t i) { return (one[i] - other[i]) * (one[i] - other[i]); });
 }
 
@@ -76,7 +77,8 @@ Result<Metric> ParseMetric(std::string_view name) {
 }
 
 float Distance(Metric metric, std::span<const float> one, std::span<const float> other) {
-  if (metric == Metric::kL2) return std::sqrt(SquaredDistance(one.data(), other.data(), one.size()));
+  if (metric == Metric::kL2)
+    return std::sqrt(SquaredDistance(one.data(), other.data(), one.size()));
   const float dot = Dot(one.data(), other.data(), one.size());
   return metric == Metric::kCosine ? 1 - (dot * InverseLength(one) * InverseLength(other)) : -dot;
 }
@@ -90,7 +92,8 @@ Result<Vectors> Vectors::Of(const ArrayPtr& lists, const Field& feature) {
     const auto numbers = elements->data()->GetSpan<float>(1, elements->length());
     if (elements->null_count() > 0 ||
         !std::ranges::all_of(numbers, [](float number) { return std::isfinite(number); })) {
-      return Error(ErrorKind::kData, "a vector has a null, NaN or infinity. Make that vector null.");
+      return Error(ErrorKind::kData,
+                   "a vector has a null, NaN or infinity. Make that vector null.");
     }
     for (int64_t row = 0; feature.vector_length > 0 && row < floats->length(); ++row) {
       const int64_t length = vectors.lists_->value_length(row);
@@ -174,7 +177,8 @@ class VectorIndex::Graph : public hnswlib::SpaceInterface<float> {
   std::unique_ptr<Hnsw> hnsw_;
 };
 
-VectorIndex::VectorIndex(Metric metric, size_t dimensions) : metric_(metric), dimensions_(dimensions) {}
+VectorIndex::VectorIndex(Metric metric, size_t dimensions)
+    : metric_(metric), dimensions_(dimensions) {}
 VectorIndex::~VectorIndex() = default;
 
 Status VectorIndex::Add(std::string_view key, std::span<const float> vector) {
@@ -230,8 +234,8 @@ Status VectorIndex::Calibrate(Execution& execution) {
   return Status::OK();
 }
 
-std::vector<VectorIndex::Neighbour> VectorIndex::CompareAll(std::span<const float> query, size_t count,
-                                                            Metric metric) const {
+std::vector<VectorIndex::Neighbour> VectorIndex::CompareAll(std::span<const float> query,
+                                                            size_t count, Metric metric) const {
   std::vector<Neighbour> heap;
   for (size_t i = 0; i < size(); ++i) {
     const Neighbour next{Distance(metric, query, VectorAt(i)), keys_[i]};
@@ -250,7 +254,8 @@ std::vector<VectorIndex::Neighbour> VectorIndex::CompareAll(std::span<const floa
 std::vector<VectorIndex::Neighbour> VectorIndex::Nearest(std::span<const float> query, size_t count,
                                                          Metric metric) const {
   const size_t breadth = std::max(breadth_, 4 * count);
-  if (!graph_ || metric != metric_ || breadth > size() / 10) return CompareAll(query, count, metric);
+  if (!graph_ || metric != metric_ || breadth > size() / 10)
+    return CompareAll(query, count, metric);
   std::vector<Neighbour> found;
   // The graph gives the furthest first.
   const std::vector<size_t> places = graph_->Search(query, breadth);

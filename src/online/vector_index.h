@@ -73,7 +73,8 @@ class VectorIndex {
   std::span<const float> VectorAt(size_t i) const {
     return std::span(values_).subspan(i * dimensions_, dimensions_);
   }
-  std::vector<Neighbour> CompareAll(std::span<const float> query, size_t count, Metric metric) const;
+  std::vector<Neighbour> CompareAll(std::span<const float> query, size_t count,
+                                    Metric metric) const;
   Status Calibrate(Execution& execution);
 
   Metric metric_;

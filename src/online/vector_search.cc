@@ -20,15 +20,18 @@ Result<uint64_t> ChangeMark(const OnlineStore& store, uint64_t row_space) {
 
 Result<Vectors> VectorsOf(const Layout& layout, const Field& feature,
                           std::span<const std::string_view> values) {
-  const auto place = static_cast<size_t>(FindNamed(layout.features, feature.name) - layout.features.data());
+  const auto place =
+      static_cast<size_t>(FindNamed(layout.features, feature.name) - layout.features.data());
   ARROW_ASSIGN_OR_RAISE(const auto columns, layout.codec.Decode(values, {&place, 1}));
   return Vectors::Of(columns[0], feature);
 }
 
-Result<std::vector<std::shared_ptr<const VectorIndex>>> IndexLiveRows(const ServedView& view, const Field& feature) {
+Result<std::vector<std::shared_ptr<const VectorIndex>>> IndexLiveRows(const ServedView& view,
+                                                                      const Field& feature) {
   std::map<size_t, std::shared_ptr<VectorIndex>> by_length;
   const auto add = [&](std::string_view key, std::string_view root) {
-    ARROW_ASSIGN_OR_RAISE(const Vectors one, VectorsOfRows(*view.layout, feature, {{WithoutTag(root)}}));
+    ARROW_ASSIGN_OR_RAISE(const Vectors one,
+                          VectorsOfRows(*view.layout, feature, {{WithoutTag(root)}}));
     std::shared_ptr<VectorIndex>& index = by_length[one[0].size()];
     if (!index) index = std::make_shared<VectorIndex>(Metric::kL2, 0);
     return index->Add(key, one[0]);
@@ -39,7 +42,8 @@ Result<std::vector<std::shared_ptr<const VectorIndex>>> IndexLiveRows(const Serv
 }
 
 /// Those whose vectors are as long as the query. It is an error if there are only others.
-Result<std::vector<const VectorIndex*>> Fitting(const auto& loaded, const Field& feature, size_t length) {
+Result<std::vector<const VectorIndex*>> Fitting(const auto& loaded, const Field& feature,
+                                                size_t length) {
   std::vector<const VectorIndex*> fitting;
   size_t other_length = 0;
   for (const auto& index : loaded | std::views::values | std::views::join) {
@@ -47,8 +51,8 @@ Result<std::vector<const VectorIndex*>> Fitting(const auto& loaded, const Field&
     if (index->size() > 0) other_length = index->dimensions();
   }
   if (!fitting.empty() || other_length == 0) return fitting;
-  return Error(ErrorKind::kArgument, "The query has ", length, " numbers, and ", Quote(feature.name),
-               " has vectors of ", other_length, ". Give it as many.");
+  return Error(ErrorKind::kArgument, "The query has ", length, " numbers, and ",
+               Quote(feature.name), " has vectors of ", other_length, ". Give it as many.");
 }
 
 /// The view to search, and its feature. One that was asked for comes before any other.
@@ -91,7 +95,8 @@ class Searcher {
     for (size_t count = wanted;; count *= 4) {
       std::vector<Neighbour> candidates;
       for (const VectorIndex* index : indexes) {
-        std::ranges::copy(index->Nearest(query_->vector, count, metric_), std::back_inserter(candidates));
+        std::ranges::copy(index->Nearest(query_->vector, count, metric_),
+                          std::back_inserter(candidates));
       }
       std::sort(candidates.begin(), candidates.end());
       // Beyond this, one index may have nearer rows than those that another gave.
@@ -155,19 +160,22 @@ class Searcher {
 Status AddDistances(std::vector<float> distances, OnlineResponse& response) {
   auto columns = *response.columns;
   if (FindNamed(columns, "distance") != nullptr) {
-    return Error(ErrorKind::kNameCollision, "A search adds the column 'distance', and a feature has ",
+    return Error(ErrorKind::kNameCollision,
+                 "A search adds the column 'distance', and a feature has ",
                  "that name. Leave the feature out, or set full_feature_names=True.");
   }
   columns.push_back({"distance", response.arrays.size(), response.arrays.size(), {}, {0}});
   response.columns = std::make_shared<const decltype(columns)>(std::move(columns));
-  response.arrays.push_back(std::make_shared<arrow::ChunkedArray>(
-      std::make_shared<arrow::FloatArray>(response.rows, arrow::Buffer::FromVector(std::move(distances)))));
+  response.arrays.push_back(
+      std::make_shared<arrow::ChunkedArray>(std::make_shared<arrow::FloatArray>(
+          response.rows, arrow::Buffer::FromVector(std::move(distances)))));
   return Status::OK();
 }
 
 }  // namespace
 
-Result<Vectors> VectorsOfRows(const Layout& layout, const Field& feature, std::span<const std::string_view> rows) {
+Result<Vectors> VectorsOfRows(const Layout& layout, const Field& feature,
+                              std::span<const std::string_view> rows) {
   return VectorsOf(layout, feature, SplitStamps(rows).values);
 }
 
@@ -205,7 +213,8 @@ Result<VectorSearch::Indexes> VectorSearch::IndexesOf(const ServedView& view,
   return loaded_->by_feature[name] = indexes;
 }
 
-Result<OnlineResponse> VectorSearch::Find(const OnlineReader& reader, const VectorQuery& query) const {
+Result<OnlineResponse> VectorSearch::Find(const OnlineReader& reader,
+                                          const VectorQuery& query) const {
   if (query.top_k < 1 || query.top_k > VectorQuery::kMostResults) {
     return Error(ErrorKind::kArgument, "top_k is ", query.top_k, ". Give a number from 1 to ",
                  FormatCount(VectorQuery::kMostResults), ".");
@@ -219,8 +228,9 @@ Result<OnlineResponse> VectorSearch::Find(const OnlineReader& reader, const Vect
     ARROW_ASSIGN_OR_RAISE(const auto target, FindTarget(session));
     const auto [step, feature] = target;
     const ServedView& view = *session.of_steps[step];
-    ARROW_ASSIGN_OR_RAISE(const Metric metric,
-                          ParseMetric(query.metric.empty() ? feature->vector_search_metric : query.metric));
+    ARROW_ASSIGN_OR_RAISE(
+        const Metric metric,
+        ParseMetric(query.metric.empty() ? feature->vector_search_metric : query.metric));
     ARROW_ASSIGN_OR_RAISE(const Indexes loaded, IndexesOf(view, *feature));
     ARROW_ASSIGN_OR_RAISE(const auto indexes, Fitting(loaded, *feature, query.vector.size()));
     Searcher searcher(session, view, *feature, query, metric);

@@ -33,8 +33,8 @@ class VectorSearch {
   Result<OnlineResponse> Find(const OnlineReader& reader, const VectorQuery& query) const;
 
  private:
-  /// By the id of an index's segment or, for the live rows, the tag of their `ChangeMark`. Those have
-  /// an index for each length of vector, since they outlive a change of model.
+  /// By the id of an index's segment or, for the live rows, the tag of their `ChangeMark`. Those
+  /// have an index for each length of vector, since they outlive a change of model.
   using Indexes = std::map<uint64_t, std::vector<std::shared_ptr<const VectorIndex>>>;
 
   struct Loaded {
@@ -48,7 +48,8 @@ class VectorSearch {
 };
 
 /// The feature's vectors in stored rows, which have their stamps.
-Result<Vectors> VectorsOfRows(const Layout& layout, const Field& feature, std::span<const std::string_view> rows);
+Result<Vectors> VectorsOfRows(const Layout& layout, const Field& feature,
+                              std::span<const std::string_view> rows);
 
 /// Call after a change to live rows that are searched, so that searches read them again.
 Status MarkChange(const OnlineStore& store, uint64_t row_space);

@@ -74,7 +74,8 @@ void WindowLookup::TakeNodes(Key& key) const {
     below.clear();
     ReadTiles(opening.node, below);
     Frontier& tiles = opening.is_live ? key.live : key.batch;
-    const auto place = tiles.erase(std::ranges::lower_bound(tiles, opening.first, {}, &Tile::first));
+    const auto place =
+        tiles.erase(std::ranges::lower_bound(tiles, opening.first, {}, &Tile::first));
     tiles.insert(place, below.begin(), below.end());
   }
 }
@@ -122,8 +123,8 @@ bool WindowLookup::OpenAround(const Frontier& batch, int64_t first, int64_t last
 // A live event before the cut counts only if the batch lacks it. Usually the batch has them all,
 // which fingerprints show without a look at any one of them.
 void WindowLookup::OpenRepeats(Key& key) {
-  const auto late = std::span(key.live.begin(),
-                              std::ranges::lower_bound(key.live, view_->version.cut, {}, &Tile::first));
+  const auto late = std::span(
+      key.live.begin(), std::ranges::lower_bound(key.live, view_->version.cut, {}, &Tile::first));
   const auto is_all_in_batch = [&](std::span<const Tile> tiles) {
     return FingerprintOf(tiles) ==
            FingerprintOf(Within(key.batch, tiles.front().first, tiles.back().last));
@@ -138,7 +139,8 @@ void WindowLookup::OpenRepeats(Key& key) {
     }
   }
   std::erase_if(key.live, [&](const Tile& tile) {
-    if (tile.first >= view_->version.cut || OpenAround(key.batch, tile.first, tile.last)) return false;
+    if (tile.first >= view_->version.cut || OpenAround(key.batch, tile.first, tile.last))
+      return false;
     if (tile.is_event()) {
       return std::ranges::any_of(Within(key.batch, tile.first, tile.first),
                                  [&](const Tile& event) { return tile.IsRepeatOf(event); });
@@ -177,12 +179,15 @@ void WindowLookup::OpenSessions(Key& key) {
 
 Status WindowLookup::AskForNodes(size_t index, Key& key, Lookups& lookups) {
   if (has_cut_sealed_tile_) {
-    return Error(ErrorKind::kArgument, "now (", FormatInstant(now_), ") is before the newest event ",
+    return Error(ErrorKind::kArgument, "now (", FormatInstant(now_),
+                 ") is before the newest event ",
                  "that was published. Read at a later time, or publish with an earlier as_of.");
   }
   // A tile may have been opened for several reasons.
   const auto start = openings_.begin() + static_cast<std::ptrdiff_t>(key.first_opening);
-  const auto place = [](const Opening& opening) { return std::pair(opening.is_live, opening.first); };
+  const auto place = [](const Opening& opening) {
+    return std::pair(opening.is_live, opening.first);
+  };
   std::ranges::sort(start, openings_.end(), {}, place);
   openings_.resize(static_cast<size_t>(
       std::ranges::unique(start, openings_.end(), {}, place).begin() - openings_.begin()));
@@ -220,7 +225,8 @@ Result<bool> WindowLookup::Advance(Lookups& lookups) {
     OpenAtEdges(key);
     if (is_settled()) OpenRepeats(key);
     if (is_settled()) OpenSessions(key);
-    if (!is_settled() || has_cut_sealed_tile_) ARROW_RETURN_NOT_OK(AskForNodes(index, key, lookups));
+    if (!is_settled() || has_cut_sealed_tile_)
+      ARROW_RETURN_NOT_OK(AskForNodes(index, key, lookups));
   }
   return openings_.size() > before;
 }

@@ -13,7 +13,8 @@
 namespace featurewell {
 
 /// Computes aggregations for some keys at one time, from the tiles of the view's version and its
-/// live ones. It takes a round trip for each level of the trees that it has to open. For one thread.
+/// live ones. It takes a round trip for each level of the trees that it has to open. For one
+/// thread.
 class WindowLookup {
  public:
   /// `keys` are distinct, and must outlive it. `wanted` are places among the view's aggregations.

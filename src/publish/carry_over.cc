@@ -12,7 +12,8 @@
 namespace featurewell {
 namespace {
 
-/// For each column of `to`, its place in the rows of `from`. None if those cannot stand for its own.
+/// For each column of `to`, its place in the rows of `from`. None if those cannot stand for its
+/// own.
 std::optional<std::vector<size_t>> PlacesIn(const Layout& from, const Layout& to) {
   if (KeySignature(from) != KeySignature(to) || from.view.source.where != to.view.source.where ||
       from.view.transform.text != to.view.transform.text) {
@@ -33,8 +34,8 @@ Status Convert(const Layout& from, const Layout& to, const std::vector<size_t>& 
   ARROW_ASSIGN_OR_RAISE(arrow::ArrayVector columns, from.codec.Decode(values, places));
   for (size_t c = 0; c < columns.size(); ++c) {
     const WantedColumn& column = to.row_columns[c];
-    ARROW_ASSIGN_OR_RAISE(columns[c], About("the pushed rows' feature", column.name, ErrorKind::kData,
-                                            Conform(columns[c], column.type)));
+    ARROW_ASSIGN_OR_RAISE(columns[c], About("the pushed rows' feature", column.name,
+                                            ErrorKind::kData, Conform(columns[c], column.type)));
   }
   const EncodedValues encoded = to.codec.Encode(stamps, columns);
   std::vector<Record> converted(rows.begin(), rows.end());
@@ -55,18 +56,19 @@ Status CarryRows(const OnlineProject& project, const StoreDraft& draft, const La
     ARROW_ASSIGN_OR_RAISE(const LayoutPtr old, project.LayoutOf(other));
     const auto places = PlacesIn(*old, *layout);
     if (!places) {
-      carried.warning =
-          Concat("Rows that were pushed to the view ", Quote(layout->view.name), " before it changed ",
-                 "do not fit it now, and are served only after a rollback. Push them again.");
+      carried.warning = Concat(
+          "Rows that were pushed to the view ", Quote(layout->view.name), " before it changed ",
+          "do not fit it now, and are served only after a rollback. Push them again.");
       continue;
     }
     RecordBatcher batches([&](std::span<const Record> rows) {
       carried.rows += std::ssize(rows);
       return Convert(*old, *layout, *places, rows, writer);
     });
-    ARROW_RETURN_NOT_OK(store.bytes().Scan(other.row_space, [&](std::string_view key, std::string_view root) {
-      return batches.Add({HashBytes(key), 0, key, WithoutTag(root)});
-    }));
+    ARROW_RETURN_NOT_OK(
+        store.bytes().Scan(other.row_space, [&](std::string_view key, std::string_view root) {
+          return batches.Add({HashBytes(key), 0, key, WithoutTag(root)});
+        }));
     ARROW_RETURN_NOT_OK(batches.Flush());
   }
   return draft
@@ -79,8 +81,9 @@ Status CarryRows(const OnlineProject& project, const StoreDraft& draft, const La
 
 }  // namespace
 
-Result<Carried> CarryOver(const OnlineProject& project, const StoreDraft& draft, const LayoutPtr& layout,
-                          const DatasetPtr& live, int64_t live_from, Execution& execution) {
+Result<Carried> CarryOver(const OnlineProject& project, const StoreDraft& draft,
+                          const LayoutPtr& layout, const DatasetPtr& live, int64_t live_from,
+                          Execution& execution) {
   Carried carried;
   if (layout->has_rows()) ARROW_RETURN_NOT_OK(CarryRows(project, draft, layout, carried));
   if (!live || live->rows() == 0) return carried;

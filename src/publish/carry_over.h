@@ -17,7 +17,8 @@ struct Carried {
 /// revisions, and the archived events from `live_from` on. `live` is null if there are none.
 ///
 /// Events that it has already are not added again, so this also mends a store that lost them.
-Result<Carried> CarryOver(const OnlineProject& project, const StoreDraft& draft, const LayoutPtr& layout,
-                          const DatasetPtr& live, int64_t live_from, Execution& execution);
+Result<Carried> CarryOver(const OnlineProject& project, const StoreDraft& draft,
+                          const LayoutPtr& layout, const DatasetPtr& live, int64_t live_from,
+                          Execution& execution);
 
 }  // namespace featurewell

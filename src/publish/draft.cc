@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/periodic.h"
+
 namespace featurewell {
 namespace {
 
@@ -38,7 +40,8 @@ void DropUnusedRevisions(ViewState& state, const std::vector<Draft>& drafts) {
   std::set<uint64_t> used{state.pushed_revision};
   for (const Version& version : VersionsOf(state)) used.insert(version.revision);
   for (const Draft& draft : drafts) used.insert(draft.revisions.begin(), draft.revisions.end());
-  std::erase_if(state.revisions, [&](const StoredRevision& each) { return !used.contains(each.id); });
+  std::erase_if(state.revisions,
+                [&](const StoredRevision& each) { return !used.contains(each.id); });
 }
 
 /// The ids of segments and spaces.
@@ -48,13 +51,15 @@ std::set<uint64_t> InUse(const Manifest& manifest) {
     for (const Version& version : VersionsOf(state)) {
       for (const Segment& segment : version.Segments()) used.insert(segment.id);
     }
-    for (const StoredRevision& each : state.revisions) used.insert({each.row_space, each.event_space});
+    for (const StoredRevision& each : state.revisions)
+      used.insert({each.row_space, each.event_space});
     for (const auto& deletions : state.deletion_spaces) used.insert(deletions.second);
   }
   for (const auto& [entity, lists] : manifest.hot_ids) {
     for (const HotList& list : lists) used.insert(list.ids.id);
   }
-  for (const Draft& draft : manifest.drafts) used.insert(draft.segments.begin(), draft.segments.end());
+  for (const Draft& draft : manifest.drafts)
+    used.insert(draft.segments.begin(), draft.segments.end());
   return used;
 }
 
@@ -86,7 +91,8 @@ Status Collect(const OnlineProject& project, const OnlineStore& store, uint64_t 
   if (dropped.empty()) return Status::OK();
   return store
       .Edit([&](Manifest& manifest) {
-        std::erase_if(manifest.segments, [&](const Segment& each) { return dropped.contains(each.id); });
+        std::erase_if(manifest.segments,
+                      [&](const Segment& each) { return dropped.contains(each.id); });
         std::erase_if(manifest.spaces, [&](uint64_t space) { return dropped.contains(space); });
         return Status::OK();
       })
@@ -96,7 +102,9 @@ Status Collect(const OnlineProject& project, const OnlineStore& store, uint64_t 
 }  // namespace
 
 StoreDraft::~StoreDraft() {
-  if (!has_begun_) return;
+  if (!renewer_.joinable()) return;
+  renewer_ = {};
+  NoteOwnDraft(id_, false);
   // A store that is full may refuse every change until it has room, and this draft is what it can
   // spare. Whatever fails here, the next draft tries again.
   const auto drop_unused = [&]() -> Status {
@@ -115,7 +123,10 @@ StoreDraft::~StoreDraft() {
 
 Result<SnapshotPtr> StoreDraft::Begin(const std::function<Status(Manifest&, Draft&)>& prepare) {
   ARROW_RETURN_NOT_OK(CollectGarbage(*project_, *store_));
-  has_begun_ = true;
+  NoteOwnDraft(id_, true);
+  renewer_ = Periodically(Draft::kLongestSilence / 10, [this] {
+    std::ignore = Catching([&] { return Edit([](Manifest&, Draft&) { return Status::OK(); }); });
+  });
   return store_->Edit([&](Manifest& manifest) {
     Draft& draft = manifest.drafts.emplace_back(Draft{id_, ThisProcess(), NowMicros()});
     return prepare ? prepare(manifest, draft) : Status::OK();
@@ -126,15 +137,17 @@ Result<SnapshotPtr> StoreDraft::Edit(const std::function<Status(Manifest&, Draft
   return store_->Edit([&](Manifest& manifest) {
     const auto draft = std::ranges::find(manifest.drafts, id_, &Draft::id);
     if (draft == manifest.drafts.end()) {
-      return store_->Named(Error(ErrorKind::kStore, "it no longer has this work's record, so it ",
-                                 "restarted or the work stalled. Nothing has switched; try again."));
+      return store_->Named(
+          Error(ErrorKind::kStore, "it no longer has this work's record, so it ",
+                "restarted or the work stalled. Nothing has switched; try again."));
     }
     draft->renewed_us = NowMicros();
     return edit(manifest, *draft);
   });
 }
 
-Result<std::unique_ptr<SegmentWriter>> StoreDraft::Write(Segment& segment, Store::Expiry expiry) const {
+Result<std::unique_ptr<SegmentWriter>> StoreDraft::Write(Segment& segment,
+                                                         Store::Expiry expiry) const {
   segment.id = RandomId();
   const int64_t ttl = expiry == Store::Expiry::kNever ? 0 : store_->bytes().key_ttl_seconds();
   // Counted from before the first key is written, so that readers give it up before any expires.
@@ -152,7 +165,8 @@ Result<Segment> StoreDraft::WriteWhole(std::string_view bytes) const {
   Segment segment{.buckets = (bytes.size() / kBucketBytes) + 1, .bytes = std::ssize(bytes)};
   ARROW_ASSIGN_OR_RAISE(const auto writer, Write(segment, Store::Expiry::kNever));
   for (size_t index = 0; index < segment.buckets; ++index) {
-    ARROW_RETURN_NOT_OK(store_->Named(writer->Append(bytes.substr(index * kBucketBytes, kBucketBytes))));
+    ARROW_RETURN_NOT_OK(
+        store_->Named(writer->Append(bytes.substr(index * kBucketBytes, kBucketBytes))));
   }
   ARROW_RETURN_NOT_OK(store_->Named(writer->Finish()));
   return segment;

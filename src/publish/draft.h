@@ -5,13 +5,14 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <thread>
 
 #include "online/project.h"
 
 namespace featurewell {
 
-/// Work on one store that no reader sees yet. While it lasts, what it writes is not collected. If it
-/// ends without a switch, or its process dies, that is garbage. Safe from many threads.
+/// Work on one store that no reader sees yet. While it lasts, what it writes is not collected. If
+/// it ends without a switch, or its process dies, that is garbage. Safe from many threads.
 class StoreDraft {
  public:
   /// Drafts that switch together share an `id`.
@@ -26,8 +27,8 @@ class StoreDraft {
   const OnlineStore& store() const { return *store_; }
   uint64_t id() const { return id_; }
 
-  /// `prepare` may be null. First it collects what earlier drafts left, which may free the room that
-  /// this one needs.
+  /// `prepare` may be null. First it collects what earlier drafts left, which may free the room
+  /// that this one needs.
   Result<SnapshotPtr> Begin(const std::function<Status(Manifest&, Draft&)>& prepare);
 
   /// Fails if it has been taken for abandoned.
@@ -47,8 +48,8 @@ class StoreDraft {
   const OnlineProject* project_;
   const OnlineStore* store_;
   uint64_t id_;
-  bool has_begun_ = false;
   bool may_have_switched_ = false;
+  std::jthread renewer_;  ///< Running once it has begun.
 };
 
 /// Keeps the layout's revision for as long as the draft lasts, and with its newest definition.

@@ -22,7 +22,8 @@ class Sealer {
     for (const Window& window : windows.windows) {
       const Nanos step = window.precision + window.slide;
       edges_.push_back({window.End(earliest_read), window.slide, 0});
-      if (window.length != kForever) edges_.push_back({window.Start(earliest_read), step, window.slide > 0 ? window.length : 0});
+      if (window.length != kForever)
+        edges_.push_back({window.Start(earliest_read), step, window.slide > 0 ? window.length : 0});
       if (window.session_gap > 0) shortest_gap_ = std::min(shortest_gap_, window.session_gap);
     }
   }
@@ -100,8 +101,9 @@ Result<ScanTally> LoadEvents(ViewScan scan, int64_t memory_budget, const StoreDr
   const BoundWindows& windows = *scan.layout.windows;
   scan.choice.times = {version.cut - ReachOf(windows), Nanos{version.cut} - 1};
   KeySorter events(memory_budget / 2);
-  ARROW_ASSIGN_OR_RAISE(const ScanTally tally,
-                        scan.Events([&](std::span<const Record> some) { return events.Add(some); }));
+  ARROW_ASSIGN_OR_RAISE(const ScanTally tally, scan.Events([&](std::span<const Record> some) {
+    return events.Add(some);
+  }));
   if (tally.taken == 0) return tally;
 
   // A key's nodes have hashes of their own, so they are sorted again.
@@ -139,14 +141,16 @@ Status CheckTakeover(ViewScan batch, ViewScan live, int64_t old_cut, int64_t new
   ARROW_ASSIGN_OR_RAISE(const ScanTally counted, CountDistinct(live));
   if (counted.taken == 0) return Status::OK();
   // With no version yet, the live side has counted only since its first event.
-  batch.choice.times = {old_cut == kEarliestNanos ? counted.times.first : old_cut, Nanos{new_cut} - 1};
+  batch.choice.times = {old_cut == kEarliestNanos ? counted.times.first : old_cut,
+                        Nanos{new_cut} - 1};
   ARROW_ASSIGN_OR_RAISE(const ScanTally in_batch, CountDistinct(batch));
   if (in_batch.taken >= counted.taken) return Status::OK();
-  return Error(ErrorKind::kPublishStopped, "the publish would take over ",
-               FormatRange(batch.choice.times), ", for which the batch source has ",
-               FormatCount(in_batch.taken), " events and ", FormatCount(counted.taken),
-               " were pushed. Wait until the source has caught up, publish with an earlier as_of, or ",
-               "drop the others with force=True.");
+  return Error(
+      ErrorKind::kPublishStopped, "the publish would take over ", FormatRange(batch.choice.times),
+      ", for which the batch source has ", FormatCount(in_batch.taken), " events and ",
+      FormatCount(counted.taken),
+      " were pushed. Wait until the source has caught up, publish with an earlier as_of, or ",
+      "drop the others with force=True.");
 }
 
 }  // namespace featurewell

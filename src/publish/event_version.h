@@ -10,8 +10,9 @@ namespace featurewell {
 /// Gives `version` the cut after `newest_batch_event`.
 Status SetCut(const Source& source, std::optional<Nanos> newest_batch_event, Version& version);
 
-/// Loads the batch events that `scan` takes into `version`, whose cut is set. It keeps what any read
-/// from shortly before the cut on can need: so state expires by event time, and old data replays.
+/// Loads the batch events that `scan` takes into `version`, whose cut is set. It keeps what any
+/// read from shortly before the cut on can need: so state expires by event time, and old data
+/// replays.
 Result<ScanTally> LoadEvents(ViewScan scan, int64_t memory_budget, const StoreDraft& draft,
                              Version& version);
 

@@ -26,11 +26,12 @@ struct HotLabels {
 };
 
 /// Most frequent first.
-Result<ArrayPtr> DeriveHotIds(const OnlineProject& project, const std::string& entity, HotLabels from,
-                              SourceOpener& opener);
+Result<ArrayPtr> DeriveHotIds(const OnlineProject& project, const std::string& entity,
+                              HotLabels from, SourceOpener& opener);
 
 /// Stores one of each id that is not null, as a new list.
-Result<HotIds> SetHotIds(const OnlineProject& project, const std::string& entity, const ArrayPtr& ids, Run& run);
+Result<HotIds> SetHotIds(const OnlineProject& project, const std::string& entity,
+                         const ArrayPtr& ids, Run& run);
 
 /// The newest list, unless `number` names another.
 Result<HotIds> GetHotIds(const OnlineProject& project, const std::string& entity,

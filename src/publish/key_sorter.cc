@@ -27,7 +27,8 @@ size_t BitsOf(uint64_t hash, unsigned skipped, unsigned count) {
 }  // namespace
 
 Status ForEachKey(std::vector<Record>& records, const RecordSink& visit, unsigned shared_bits) {
-  const auto bits = static_cast<unsigned>(std::clamp<size_t>(std::bit_width(records.size()), 1, 20));
+  const auto bits =
+      static_cast<unsigned>(std::clamp<size_t>(std::bit_width(records.size()), 1, 20));
   std::vector<uint32_t> ends(size_t{1} << bits);
   std::vector<Record> sorted(records.size());
   SortByKey(
@@ -62,7 +63,8 @@ Status KeySorter::Add(std::span<const Record> records) {
   };
   Block block;
   for (const Record& record : records) {
-    block.starts[partition_of(record) + 1] += sizeof(Header) + record.key.size() + record.value.size();
+    block.starts[partition_of(record) + 1] +=
+        sizeof(Header) + record.key.size() + record.value.size();
   }
   std::partial_sum(block.starts.begin(), block.starts.end(), block.starts.begin());
   block.bytes = FlatArray<char>(block.starts.back());
@@ -71,7 +73,8 @@ Status KeySorter::Add(std::span<const Record> records) {
     const Header header{record.hash, record.sequence, static_cast<uint32_t>(record.key.size()),
                         static_cast<uint32_t>(record.value.size())};
     size_t& cursor = cursors[partition_of(record)];
-    char* out = std::copy_n(reinterpret_cast<const char*>(&header), sizeof(header), &block.bytes[cursor]);
+    char* out =
+        std::copy_n(reinterpret_cast<const char*>(&header), sizeof(header), &block.bytes[cursor]);
     out = std::ranges::copy(record.value, std::ranges::copy(record.key, out).out).out;
     cursor = static_cast<size_t>(out - block.bytes.data());
   }
@@ -110,7 +113,8 @@ Status KeySorter::Gather(const Block& block, size_t partition, char*& room,
   return Status::OK();
 }
 
-Status KeySorter::DrainLarge(size_t partition, const RecordSink& visit, Execution& execution) const {
+Status KeySorter::DrainLarge(size_t partition, const RecordSink& visit,
+                             Execution& execution) const {
   KeySorter finer(budget_ / 4, shared_bits_ + kPartitionBits);
   RecordBatcher batches([&](std::span<const Record> records) { return finer.Add(records); });
   for (const Block& block : blocks_) {
@@ -131,7 +135,8 @@ Status KeySorter::Drain(const RecordSink& visit, Execution& execution) {
   std::vector<Record> records;
   for (size_t partition = 0; partition < kPartitions; ++partition) {
     size_t size = 0;
-    for (const Block& block : blocks_) size += block.starts[partition + 1] - block.starts[partition];
+    for (const Block& block : blocks_)
+      size += block.starts[partition + 1] - block.starts[partition];
     if (std::cmp_greater(size, budget_ / 2) && shared_bits_ < kMostSharedBits) {
       ARROW_RETURN_NOT_OK(DrainLarge(partition, visit, execution));
       continue;

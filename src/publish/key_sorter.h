@@ -25,7 +25,8 @@ struct Record {
 };
 
 /// The keys or the values.
-inline std::vector<std::string_view> Each(std::span<const Record> records, std::string_view Record::* part) {
+inline std::vector<std::string_view> Each(std::span<const Record> records,
+                                          std::string_view Record::* part) {
   std::vector<std::string_view> parts(records.size());
   std::ranges::transform(records, parts.begin(), part);
   return parts;
@@ -64,7 +65,8 @@ class KeySorter {
     std::array<size_t, kPartitions + 1> starts{};
   };
 
-  Status Gather(const Block& block, size_t partition, char*& room, std::vector<Record>& records) const;
+  Status Gather(const Block& block, size_t partition, char*& room,
+                std::vector<Record>& records) const;
   Status DrainLarge(size_t partition, const RecordSink& visit, Execution& execution) const;
 
   int64_t budget_;

@@ -19,12 +19,13 @@ using KeyRecords = std::span<const Record>;
 using Changes = std::vector<std::optional<Store::Change>>;
 
 /// Gives a change, or none, for each key from its records and its root.
-using Planner =
-    std::function<Result<Changes>(std::span<const KeyRecords> keys, std::span<const std::string_view> roots)>;
+using Planner = std::function<Result<Changes>(std::span<const KeyRecords> keys,
+                                              std::span<const std::string_view> roots)>;
 
 /// Returns the keys that another writer changed meanwhile.
-Result<std::vector<KeyRecords>> Attempt(const OnlineStore& store, uint64_t space, Store::Expiry expiry,
-                                        std::span<const KeyRecords> keys, const Planner& plan) {
+Result<std::vector<KeyRecords>> Attempt(const OnlineStore& store, uint64_t space,
+                                        Store::Expiry expiry, std::span<const KeyRecords> keys,
+                                        const Planner& plan) {
   Store::Wanted roots;
   for (const KeyRecords own : keys) roots.cells.push_back({space, own[0].key});
   ARROW_ASSIGN_OR_RAISE(const Store::Found found, store.Named(store.bytes().Read(roots)));
@@ -39,7 +40,8 @@ Result<std::vector<KeyRecords>> Attempt(const OnlineStore& store, uint64_t space
   }
   std::vector<KeyRecords> lost;
   if (changes.empty()) return lost;
-  ARROW_ASSIGN_OR_RAISE(const auto is_made, store.Named(store.bytes().Swap(space, changes, expiry)));
+  ARROW_ASSIGN_OR_RAISE(const auto is_made,
+                        store.Named(store.bytes().Swap(space, changes, expiry)));
   for (size_t i = 0; i < changed.size(); ++i) {
     if (!is_made[i]) lost.push_back(changed[i]);
   }
@@ -58,13 +60,15 @@ Status Update(const OnlineStore& store, uint64_t space, Store::Expiry expiry,
   // In the stores' own order, so that a batch touches few pages and writers lock rows alike.
   std::ranges::sort(keys, {}, [](KeyRecords own) { return own[0].key; });
   for (std::span<const KeyRecords> rest = keys; !rest.empty();) {
-    std::vector<KeyRecords> left(rest.begin(), rest.begin() + std::min<std::ptrdiff_t>(std::ssize(rest), kKeysPerTrip));
+    std::vector<KeyRecords> left(
+        rest.begin(), rest.begin() + std::min<std::ptrdiff_t>(std::ssize(rest), kKeysPerTrip));
     rest = rest.subspan(left.size());
     const auto deadline = std::chrono::steady_clock::now() + kPatience;
     for (int attempt = 0; !left.empty(); ++attempt) {
       if (attempt > 0) BackOff(attempt);
       if (attempt > 0 && std::chrono::steady_clock::now() > deadline) {
-        return store.Named(Error(ErrorKind::kStore, "other writers keep changing a key. Try again."));
+        return store.Named(
+            Error(ErrorKind::kStore, "other writers keep changing a key. Try again."));
       }
       ARROW_ASSIGN_OR_RAISE(left, Attempt(store, space, expiry, left, plan));
     }
@@ -92,7 +96,8 @@ int64_t OldestNeeded(const Manifest& manifest, const Layout& layout) {
   const auto has_revision = [&](const Draft& draft) {
     return std::ranges::count(draft.revisions, layout.revision) > 0;
   };
-  if (state == nullptr || !state->pending.empty() || std::ranges::any_of(manifest.drafts, has_revision)) {
+  if (state == nullptr || !state->pending.empty() ||
+      std::ranges::any_of(manifest.drafts, has_revision)) {
     return kEarliestNanos;
   }
   int64_t oldest = kLatestNanos;
@@ -126,7 +131,8 @@ Result<uint64_t> LiveWriter::Space(uint64_t StoredRevision::* member, bool creat
     const auto state = manifest.views.find(layout_->view.name);
     StoredRevision* revision =
         state == manifest.views.end() ? nullptr : state->second.FindRevision(layout_->revision);
-    if (revision != nullptr && revision->*member == 0 && create) revision->*member = manifest.AddSpace();
+    if (revision != nullptr && revision->*member == 0 && create)
+      revision->*member = manifest.AddSpace();
     space = revision == nullptr ? 0 : revision->*member;
     return Status::OK();
   }));
@@ -143,7 +149,8 @@ Status LiveWriter::WriteRows(std::vector<Record> rows, Ties ties) {
     const bool wins = ties == Ties::kReplace ? order >= 0 : order > 0;
     return wins ? std::optional(Tagged(row)) : std::nullopt;
   };
-  ARROW_RETURN_NOT_OK(Update(*store_, space, Store::Expiry::kWithKeyTtl, std::move(rows), ForEachRoot(next)));
+  ARROW_RETURN_NOT_OK(
+      Update(*store_, space, Store::Expiry::kWithKeyTtl, std::move(rows), ForEachRoot(next)));
   return IsSearched(*layout_) ? MarkChange(*store_, space) : Status::OK();
 }
 
@@ -164,8 +171,8 @@ Status LiveWriter::UpdateEvents(uint64_t space, std::vector<Record> events, int6
     for (size_t i = 0; i < keys.size(); ++i) {
       const Record& first = keys[i][0];
       updates.emplace_back(first.key, roots[i],
-                           first.value.empty() ? std::vector<Tile>() : OrderedEvents(keys[i]), oldest,
-                           ReachOf(*layout_->windows));
+                           first.value.empty() ? std::vector<Tile>() : OrderedEvents(keys[i]),
+                           oldest, ReachOf(*layout_->windows));
     }
     std::vector<Store::Found> memory;
     ARROW_RETURN_NOT_OK(ReadNodes(*store_, space, updates, memory));
@@ -197,7 +204,8 @@ Status LiveWriter::Delete(const EntityKeys& keys, int64_t time) {
   const auto hide = [&](KeyRecords /*own*/, std::string_view root) {
     return DeletedUpTo(root) < time ? std::optional(Tagged(mark)) : std::nullopt;
   };
-  ARROW_RETURN_NOT_OK(Update(*store_, deletions, Store::Expiry::kNever, records, ForEachRoot(hide)));
+  ARROW_RETURN_NOT_OK(
+      Update(*store_, deletions, Store::Expiry::kNever, records, ForEachRoot(hide)));
 
   const auto free_row = [&](KeyRecords /*own*/, std::string_view root) {
     const bool is_hidden = !root.empty() && RowStamp::Of(WithoutTag(root)).event_time <= time;
@@ -205,7 +213,8 @@ Status LiveWriter::Delete(const EntityKeys& keys, int64_t time) {
   };
   ARROW_ASSIGN_OR_RAISE(const uint64_t rows, Space(&StoredRevision::row_space, false));
   if (rows != 0) {
-    ARROW_RETURN_NOT_OK(Update(*store_, rows, Store::Expiry::kNever, records, ForEachRoot(free_row)));
+    ARROW_RETURN_NOT_OK(
+        Update(*store_, rows, Store::Expiry::kNever, records, ForEachRoot(free_row)));
   }
   ARROW_ASSIGN_OR_RAISE(const uint64_t events, Space(&StoredRevision::event_space, false));
   return events == 0 ? Status::OK() : UpdateEvents(events, std::move(records), time + 1);
@@ -235,7 +244,8 @@ Result<Deletions> ReadDeletions(const OnlineStore& store, const Layout& layout) 
     deletions[std::string(key)] = DeletedUpTo(root);
     return Status::OK();
   };
-  ARROW_RETURN_NOT_OK(store.Named(store.bytes().Scan(state->deletion_spaces.at(KeySignature(layout)), note)));
+  ARROW_RETURN_NOT_OK(
+      store.Named(store.bytes().Scan(state->deletion_spaces.at(KeySignature(layout)), note)));
   return deletions;
 }
 

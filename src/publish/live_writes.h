@@ -14,7 +14,8 @@ namespace featurewell {
 class LiveWriter {
  public:
   /// The revision must be in the store's manifest.
-  LiveWriter(const OnlineStore& store, LayoutPtr layout) : store_(&store), layout_(std::move(layout)) {}
+  LiveWriter(const OnlineStore& store, LayoutPtr layout)
+      : store_(&store), layout_(std::move(layout)) {}
 
   enum class Ties : uint8_t { kReplace, kKeep };
 

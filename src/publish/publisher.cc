@@ -24,15 +24,18 @@ Result<PartFilter> InPartition(const Dataset& dataset, const StringMap& partitio
   const PartFilter is_wanted = [&dataset, partition](size_t part) {
     const auto& folders = dataset.FileOf(part).partition;
     return std::ranges::all_of(partition, [&](const auto& wanted) {
-      const auto found = wanted.first.empty() && folders.size() == 1 ? folders.begin() : folders.find(wanted.first);
+      const auto found = wanted.first.empty() && folders.size() == 1 ? folders.begin()
+                                                                     : folders.find(wanted.first);
       return found != folders.end() && found->second == wanted.second;
     });
   };
-  if (std::ranges::any_of(std::views::iota(size_t{0}, dataset.part_count()), is_wanted)) return is_wanted;
+  if (std::ranges::any_of(std::views::iota(size_t{0}, dataset.part_count()), is_wanted))
+    return is_wanted;
   std::string name;
-  for (const auto& [key, value] : partition) name += Concat(name.empty() ? "" : "/", key, key.empty() ? "" : "=", value);
-  return Error(ErrorKind::kArgument, Quote(dataset.name()), " has no rows in the partition ", Quote(name),
-               ". Name one of its folders, as in {'dt': '20260115'}.");
+  for (const auto& [key, value] : partition)
+    name += Concat(name.empty() ? "" : "/", key, key.empty() ? "" : "=", value);
+  return Error(ErrorKind::kArgument, Quote(dataset.name()), " has no rows in the partition ",
+               Quote(name), ". Name one of its folders, as in {'dt': '20260115'}.");
 }
 
 /// One view, with its source open.
@@ -59,7 +62,8 @@ struct Load {
 
 class Publisher {
  public:
-  Publisher(const OnlineProject& project, const PublishRequest& request, SourceOpener& opener, Run& run)
+  Publisher(const OnlineProject& project, const PublishRequest& request, SourceOpener& opener,
+            Run& run)
       : project_(&project),
         request_(&request),
         opener_(&opener),
@@ -99,17 +103,22 @@ class Publisher {
   Drafts& drafts() { return *drafts_; }
 
   Status Open(const FeatureView& view, Target& target) {
-    ARROW_ASSIGN_OR_RAISE(target.rows, opener_->Open(view, HasStoredFeatures(view) ? SourceOpener::Rows::kAll
-                                                                                  : SourceOpener::Rows::kBatch));
+    ARROW_ASSIGN_OR_RAISE(
+        target.rows, opener_->Open(view, HasStoredFeatures(view) ? SourceOpener::Rows::kAll
+                                                                 : SourceOpener::Rows::kBatch));
     target.view = &view;
     ARROW_ASSIGN_OR_RAISE(target.layout, Layout::Of(view, *target.rows, execution()));
     target.empty = {.revision = target.layout->revision,
-                    .as_of_us = ClampToInt64(FloorDivideNanos(std::min(as_of_, request_->times.last), kNanosPerMicro)),
+                    .as_of_us = ClampToInt64(
+                        FloorDivideNanos(std::min(as_of_, request_->times.last), kNanosPerMicro)),
                     .published_us = NowMicros()};
-    const auto newest = [&](const Dataset& dataset, RowChoice& choice) -> Result<std::optional<Nanos>> {
-      return NewestVisible(view.source, dataset, as_of_, request_->times.last, choice.parts, execution());
+    const auto newest = [&](const Dataset& dataset,
+                            RowChoice& choice) -> Result<std::optional<Nanos>> {
+      return NewestVisible(view.source, dataset, as_of_, request_->times.last, choice.parts,
+                           execution());
     };
-    RowChoice& choice = target.row_choice = {.times = {-kForever, request_->times.last}, .as_of = as_of_};
+    RowChoice& choice =
+        target.row_choice = {.times = {-kForever, request_->times.last}, .as_of = as_of_};
     target.event_choice = choice;
     ARROW_ASSIGN_OR_RAISE(choice.parts, InPartition(*target.rows, request_->partition));
     if (view.source.snapshot) {
@@ -122,18 +131,21 @@ class Publisher {
       return Error(ErrorKind::kArgument, "its windows need the events of every partition. ",
                    "Publish it with as_of= instead.");
     }
-    ARROW_ASSIGN_OR_RAISE(const auto newest_event, newest(*target.batch_events, target.event_choice));
+    ARROW_ASSIGN_OR_RAISE(const auto newest_event,
+                          newest(*target.batch_events, target.event_choice));
     return SetCut(view.source, newest_event, target.empty);
   }
 
   static bool HasStoredFeatures(const FeatureView& view) {
-    return std::ranges::any_of(view.features, [&](const Field& each) { return IsStored(view, each.name); });
+    return std::ranges::any_of(view.features,
+                               [&](const Field& each) { return IsStored(view, each.name); });
   }
 
   /// Whether the rows go into the active version, or else into a new one of that many rows.
   bool Adds(const Load& load) const {
     const Target& target = *load.target;
-    return request_->mode != Mode::kPublish && !target.layout->has_events() && !target.view->source.snapshot &&
+    return request_->mode != Mode::kPublish && !target.layout->has_events() &&
+           !target.view->source.snapshot &&
            (load.previous.number == 0 || load.previous.revision == target.layout->revision);
   }
 
@@ -146,7 +158,8 @@ class Publisher {
         for (const Load& load : loads_) {
           if (load.activation.draft != draft.get()) continue;
           ARROW_RETURN_NOT_OK(AddRevision(*load.target->layout, manifest, own));
-          if (load.target->layout->has_events()) own.cuts[load.activation.view] = load.target->empty.cut;
+          if (load.target->layout->has_events())
+            own.cuts[load.activation.view] = load.target->empty.cut;
         }
         return Status::OK();
       }));
@@ -154,7 +167,8 @@ class Publisher {
     for (Load& load : loads_) {
       if (load.activation.draft != nullptr) {
         ARROW_ASSIGN_OR_RAISE(const SnapshotPtr manifest, load.store->Load());
-        ARROW_ASSIGN_OR_RAISE(const ViewState state, SettledState(*manifest, load.activation.view, *project_));
+        ARROW_ASSIGN_OR_RAISE(const ViewState state,
+                              SettledState(*manifest, load.activation.view, *project_));
         load.previous = ActiveOf(state);
       }
       run_->plan.push_back(Describe(load));
@@ -168,18 +182,22 @@ class Publisher {
     if (load.activation.draft == nullptr) {
       line += "write, in Feast's layout, ";
     } else {
-      line += Adds(load) && load.previous.number > 0 ? Concat("add to version ", load.previous.number, " ")
-                                                     : "make a version of ";
+      line += Adds(load) && load.previous.number > 0
+                  ? Concat("add to version ", load.previous.number, " ")
+                  : "make a version of ";
     }
     line += Concat(target.layout->has_events() ? "the events" : "the newest rows", " of ",
-                   Quote(target.rows->name()), " as of ", FormatInstant(ToNanos(target.empty.as_of_us, TimeUnit::MICRO)));
-    if (Adds(load) && request_->times.first > -kForever) line += ", from " + FormatInstant(request_->times.first);
+                   Quote(target.rows->name()), " as of ",
+                   FormatInstant(ToNanos(target.empty.as_of_us, TimeUnit::MICRO)));
+    if (Adds(load) && request_->times.first > -kForever)
+      line += ", from " + FormatInstant(request_->times.first);
     return line;
   }
 
   Progress ProgressOf(const Dataset& dataset) const {
     Progress progress{.latest = ClampToInt64(request_->times.last), .as_of = ClampToInt64(as_of_)};
-    for (size_t part = 0; part < dataset.part_count(); ++part) progress.files.push_back(FileHash(dataset, part));
+    for (size_t part = 0; part < dataset.part_count(); ++part)
+      progress.files.push_back(FileHash(dataset, part));
     std::ranges::sort(progress.files);
     progress.files.erase(std::ranges::unique(progress.files).begin(), progress.files.end());
     return progress;
@@ -193,7 +211,8 @@ class Publisher {
     const bool is_partial = Adds(load) && request_->mode == Mode::kMaterialize;
     if (is_partial) scan.choice.times.first = request_->times.first;
     const RowLoad rows{scan, budget, request_->restamps ? std::optional(as_of_) : std::nullopt};
-    if (load.activation.draft == nullptr) return rows.IntoFeastLayout(*load.store).Value(&load.rows);
+    if (load.activation.draft == nullptr)
+      return rows.IntoFeastLayout(*load.store).Value(&load.rows);
 
     Version& version = load.activation.version;
     if (Adds(load)) load.activation.replaces = load.previous;
@@ -224,12 +243,14 @@ class Publisher {
       ViewScan batch{*target.layout, target.batch_events, target.event_choice, execution()};
       batch.choice.deletions = &load.deletions;
       if (!request_->force) {
-        ARROW_RETURN_NOT_OK(CheckTakeover(batch, {*target.layout, live, {.deletions = &load.deletions}, execution()},
-                                          load.previous.cut, version.cut));
+        ARROW_RETURN_NOT_OK(CheckTakeover(
+            batch, {*target.layout, live, {.deletions = &load.deletions}, execution()},
+            load.previous.cut, version.cut));
       }
     }
-    ARROW_ASSIGN_OR_RAISE(const Carried carried, CarryOver(*project_, *load.activation.draft, target.layout, live,
-                                                           version.live_from, execution()));
+    ARROW_ASSIGN_OR_RAISE(const Carried carried,
+                          CarryOver(*project_, *load.activation.draft, target.layout, live,
+                                    version.live_from, execution()));
     Count("live_rows_carried", carried.rows);
     Count("live_events_kept", carried.events);
     if (!carried.warning.empty()) run_->warnings.push_back(carried.warning);
@@ -243,27 +264,34 @@ class Publisher {
   std::vector<VersionInfo> Conclude(const std::vector<Activation>& activations) {
     std::vector<VersionInfo> versions;
     for (const Activation& each : activations) {
-      if (FindVersion(versions, each.view) == nullptr) versions.push_back(VersionInfo::Of(each.view, each.version, true));
+      if (FindVersion(versions, each.view) == nullptr)
+        versions.push_back(VersionInfo::Of(each.view, each.version, true));
     }
     // Ending the drafts collects the versions that are no longer kept.
     drafts_.reset();
     for (const Load& load : loads_) {
       const std::string& view = load.activation.view;
       if (FindVersion(versions, view) == nullptr) {
-        versions.push_back({.view = view, .rows = load.rows.taken, .as_of_us = load.target->empty.as_of_us,
-                            .published_us = NowMicros(), .is_active = true});
+        versions.push_back({.view = view,
+                            .rows = load.rows.taken,
+                            .as_of_us = load.target->empty.as_of_us,
+                            .published_us = NowMicros(),
+                            .is_active = true});
       }
       run_->counts["rows_read"] += std::max(load.rows.read, load.events.read);
       run_->counts["rows_loaded"] += std::max(load.rows.taken, load.events.taken);
       Count("rows_with_null_key_or_time", std::max(load.rows.unplaced, load.events.unplaced));
       if (load.store->feast() != nullptr || !load.target->layout->has_events()) continue;
-      const Status pruned = Catching([&] { return LiveWriter(*load.store, load.target->layout).Prune(); });
-      if (!pruned.ok()) run_->warnings.push_back("Old live events were not freed. " + pruned.message());
+      const Status pruned =
+          Catching([&] { return LiveWriter(*load.store, load.target->layout).Prune(); });
+      if (!pruned.ok())
+        run_->warnings.push_back("Old live events were not freed. " + pruned.message());
     }
     return versions;
   }
 
-  static const VersionInfo* FindVersion(const std::vector<VersionInfo>& versions, const std::string& view) {
+  static const VersionInfo* FindVersion(const std::vector<VersionInfo>& versions,
+                                        const std::string& view) {
     const auto found = std::ranges::find(versions, view, &VersionInfo::view);
     return found == versions.end() ? nullptr : &*found;
   }
@@ -280,8 +308,9 @@ class Publisher {
 
 }  // namespace
 
-Result<std::vector<VersionInfo>> Publish(const OnlineProject& project, const PublishRequest& request,
-                                         SourceOpener& opener, Run& run) {
+Result<std::vector<VersionInfo>> Publish(const OnlineProject& project,
+                                         const PublishRequest& request, SourceOpener& opener,
+                                         Run& run) {
   constexpr int kMostAttempts = 20;
   if (request.times.empty()) {
     return Error(ErrorKind::kArgument, "start_date (", FormatInstant(request.times.first),

@@ -28,7 +28,8 @@ struct PublishRequest {
 
 /// Loads the views into all their stores, and switches them together. If it fails or is killed,
 /// readers see no change, except in a store that has Feast's layout.
-Result<std::vector<VersionInfo>> Publish(const OnlineProject& project, const PublishRequest& request,
-                                         SourceOpener& opener, Run& run);
+Result<std::vector<VersionInfo>> Publish(const OnlineProject& project,
+                                         const PublishRequest& request, SourceOpener& opener,
+                                         Run& run);
 
 }  // namespace featurewell

@@ -17,9 +17,10 @@ Status RequireColumns(const Layout& layout, const arrow::Table& rows) {
   const Source& source = layout.view.source;
   std::vector<std::string> missing;
   for (const std::string& name : layout.inputs->field_names()) {
-    const bool may_be_left_out = FindNamed(layout.features, name) == nullptr &&
-                                 (name == source.created_timestamp_column ||
-                                  name == source.available_at_column || name == source.event_id_column);
+    const bool may_be_left_out =
+        FindNamed(layout.features, name) == nullptr &&
+        (name == source.created_timestamp_column || name == source.available_at_column ||
+         name == source.event_id_column);
     if (!may_be_left_out && !rows.GetColumnByName(name)) missing.push_back(name);
   }
   if (missing.empty()) return Status::OK();
@@ -46,12 +47,14 @@ Result<PushedRows> PushedRows::Of(const TablePtr& given, const Source& source) {
   for (int c = 0; c < whole->num_columns(); ++c) {
     std::string name = whole->column_name(c);
     const auto mapped = source.field_mapping.find(name);
-    if (mapped != source.field_mapping.end() && !whole->GetColumnByName(mapped->second)) name = mapped->second;
+    if (mapped != source.field_mapping.end() && !whole->GetColumnByName(mapped->second))
+      name = mapped->second;
     ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), Decode(whole->column(c)));
     fields.push_back(arrow::field(name, columns.back()->type()));
   }
   ARROW_RETURN_NOT_OK(InContext(names.Add(fields), ErrorKind::kSchema, "The batch"));
-  return PushedRows{arrow::Table::Make(arrow::schema(std::move(fields)), columns, whole->num_rows())};
+  return PushedRows{
+      arrow::Table::Make(arrow::schema(std::move(fields)), columns, whole->num_rows())};
 }
 
 uint64_t PushedRows::ContentHash() const {
@@ -70,7 +73,8 @@ uint64_t PushedRows::ContentHash() const {
 
 Status PushedRows::Stamp(uint64_t batch, Nanos arrival, const Source& source) {
   // Rounded down: a label at the time of a read that saw the rows must see them too.
-  const arrow::TimestampScalar time(static_cast<int64_t>(arrival / kNanosPerMicro), TimeUnit::MICRO, "UTC");
+  const arrow::TimestampScalar time(static_cast<int64_t>(arrival / kNanosPerMicro), TimeUnit::MICRO,
+                                    "UTC");
   ARROW_ASSIGN_OR_RAISE(const ArrayPtr times, arrow::MakeArrayFromScalar(time, table->num_rows()));
   arrow::BinaryBuilder ids;
   for (uint32_t row = 0; std::cmp_less(row, table->num_rows()); ++row) {
@@ -99,11 +103,14 @@ RecordSink KeptRecords::Sink() {
   };
 }
 
-Result<EncodedBatch> EncodedBatch::Of(LayoutPtr layout, const TablePtr& rows, const FeastRedis* feast,
-                                      Nanos arrival, Execution& execution) {
+Result<EncodedBatch> EncodedBatch::Of(LayoutPtr layout, const TablePtr& rows,
+                                      const FeastRedis* feast, Nanos arrival,
+                                      Execution& execution) {
   ARROW_RETURN_NOT_OK(RequireColumns(*layout, *rows));
-  ARROW_ASSIGN_OR_RAISE(const DatasetPtr dataset,
-                        layout->no_rows->WithOnly({{.name = "the batch", .data = OpenTable(rows), .origin = RowOrigin::kLive}}));
+  ARROW_ASSIGN_OR_RAISE(
+      const DatasetPtr dataset,
+      layout->no_rows->WithOnly(
+          {{.name = "the batch", .data = OpenTable(rows), .origin = RowOrigin::kLive}}));
   EncodedBatch batch{std::move(layout)};
   const ViewScan scan{*batch.layout, dataset, {}, execution};
   ScanTally tally;
@@ -115,7 +122,8 @@ Result<EncodedBatch> EncodedBatch::Of(LayoutPtr layout, const TablePtr& rows, co
   }
   if (tally.unplaced > 0) {
     return Error(ErrorKind::kData, FormatCount(tally.unplaced), " of the rows ",
-                 tally.unplaced == 1 ? "has" : "have", " a null key or time. Fill those in, or leave the rows out.");
+                 tally.unplaced == 1 ? "has" : "have",
+                 " a null key or time. Fill those in, or leave the rows out.");
   }
   batch.times = tally.times;
   return batch;

@@ -36,8 +36,8 @@ Result<Source> BatchSourceOf(const Registry& registry, const std::string& push_s
   ARROW_RETURN_NOT_OK(found);
   ARROW_ASSIGN_OR_RAISE(const Source source, FromJson<Source>(found->front()));
   if (source.kind == SourceKind::kPush) return source.batch_sources.front();
-  return Error(ErrorKind::kPushSourceNotFound, "The source ", Quote(push_source), " is no PushSource. ",
-               "Wrap it in one, or use write_to_online_store.");
+  return Error(ErrorKind::kPushSourceNotFound, "The source ", Quote(push_source),
+               " is no PushSource. ", "Wrap it in one, or use write_to_online_store.");
 }
 
 Result<Audience> FindAudience(const OnlineProject& project, const PushRequest& request) {
@@ -51,17 +51,21 @@ Result<Audience> FindAudience(const OnlineProject& project, const PushRequest& r
   }
   ARROW_ASSIGN_OR_RAISE(const auto stored, project.registry().List(kViews));
   for (const Json& json : stored) {
-    if (!json.contains("source") || json["source"].value("name", "") != audience.source.name) continue;
+    if (!json.contains("source") || json["source"].value("name", "") != audience.source.name)
+      continue;
     ARROW_ASSIGN_OR_RAISE(FeatureView view, FromJson<FeatureView>(json));
-    const bool is_named = request.view.empty() ? view.push_source == request.push_source : view.name == request.view;
+    const bool is_named =
+        request.view.empty() ? view.push_source == request.push_source : view.name == request.view;
     if (request.to_online && is_named && RequireOnline(view).ok()) {
       audience.online.push_back(view);
       if (!request.to_offline) continue;
     }
-    if (request.to_offline || (is_named && !view.aggregations.empty())) audience.offline.push_back(std::move(view));
+    if (request.to_offline || (is_named && !view.aggregations.empty()))
+      audience.offline.push_back(std::move(view));
   }
   if (request.to_online && audience.online.empty() && audience.offline.empty()) {
-    return Error(ErrorKind::kArgument, "No online view reads the push source ", Quote(request.push_source),
+    return Error(ErrorKind::kArgument, "No online view reads the push source ",
+                 Quote(request.push_source),
                  ", so the rows would be lost. Apply one, or push with to=PushMode.OFFLINE.");
   }
   return audience;
@@ -81,7 +85,8 @@ Status RequireVectorLengths(const LiveTargets& targets, const arrow::Table& rows
   for (const auto& [name, length] : active->vector_lengths) {
     Field feature{{.name = name}};
     feature.vector_length = length;
-    for (const ArrayPtr& piece : rows.GetColumnByName(name)->chunks()) ARROW_RETURN_NOT_OK(Vectors::Of(piece, feature));
+    for (const ArrayPtr& piece : rows.GetColumnByName(name)->chunks())
+      ARROW_RETURN_NOT_OK(Vectors::Of(piece, feature));
   }
   return Status::OK();
 }
@@ -90,15 +95,22 @@ class Push {
  public:
   Push(const OnlineProject& project, const PushRequest& request, Audience audience, PushedRows rows,
        SourceOpener& opener, Run& run)
-      : project_(&project), request_(&request), audience_(std::move(audience)), rows_(std::move(rows)),
-        opener_(&opener), run_(&run) {}
+      : project_(&project),
+        request_(&request),
+        audience_(std::move(audience)),
+        rows_(std::move(rows)),
+        opener_(&opener),
+        run_(&run) {}
 
   bool is_archived() const {
     const auto has_windows = [](const FeatureView& view) { return !view.aggregations.empty(); };
-    return request_->to_offline || !audience_.offline.empty() || std::ranges::any_of(audience_.online, has_windows);
+    return request_->to_offline || !audience_.offline.empty() ||
+           std::ranges::any_of(audience_.online, has_windows);
   }
 
-  uint64_t ContentHash() const { return HashBytes(request_->view + request_->push_source, rows_.ContentHash()); }
+  uint64_t ContentHash() const {
+    return HashBytes(request_->view + request_->push_source, rows_.ContentHash());
+  }
 
   Status Check(uint64_t batch) {
     if (is_archived()) {
@@ -106,7 +118,8 @@ class Push {
       archive_file_ = ArchiveFile(batch);
       run_->plan.push_back("archive the rows as " + archive_file_.filename().string());
     }
-    for (const FeatureView& view : audience_.offline) ARROW_RETURN_NOT_OK(InView(view.name, CheckOffline(view)));
+    for (const FeatureView& view : audience_.offline)
+      ARROW_RETURN_NOT_OK(InView(view.name, CheckOffline(view)));
     for (const FeatureView& view : audience_.online) {
       ARROW_ASSIGN_OR_RAISE(const auto stores, project_->StoresOf(view));
       for (const OnlineStore* store : stores) {
@@ -134,22 +147,27 @@ class Push {
     using enum Archive::Shelf;
     const Archive archive = opener_->archive();
     if (request_->to_offline) {
-      return archive.FileOf(request_->to_online ? kPushed : kAppended, audience_.source.name, batch);
+      return archive.FileOf(request_->to_online ? kPushed : kAppended, audience_.source.name,
+                            batch);
     }
-    return request_->view.empty() ? archive.FileOf(kWindowsOfPushSource, request_->push_source, batch)
-                                  : archive.FileOf(kWindowsOfView, request_->view, batch);
+    return request_->view.empty()
+               ? archive.FileOf(kWindowsOfPushSource, request_->push_source, batch)
+               : archive.FileOf(kWindowsOfView, request_->view, batch);
   }
 
   Result<TablePtr> AsSeenBy(const FeatureView& view, bool transforms) const {
     if (request_->to_online && view.source.snapshot) {
-      return Error(ErrorKind::kArgument, "a snapshot view takes no pushes. Add a copy to its source, and publish.");
+      return Error(ErrorKind::kArgument,
+                   "a snapshot view takes no pushes. Add a copy to its source, and publish.");
     }
     if (request_->to_online && view.transforms_its_source() && !view.aggregations.empty()) {
-      return Error(ErrorKind::kArgument, "its function could merge or split events, so it takes no ",
+      return Error(ErrorKind::kArgument,
+                   "its function could merge or split events, so it takes no ",
                    "pushes. Say the same with where= and expressions in its aggregations.");
     }
     if (!transforms || !view.transforms_its_source()) return rows_.table;
-    ARROW_ASSIGN_OR_RAISE(const DatasetPtr raw, Dataset::Make("the batch", {{.data = OpenTable(rows_.table)}}, {}));
+    ARROW_ASSIGN_OR_RAISE(const DatasetPtr raw,
+                          Dataset::Make("the batch", {{.data = OpenTable(rows_.table)}}, {}));
     ARROW_ASSIGN_OR_RAISE(const DatasetPtr transformed, opener_->Transformed(view, raw));
     return ReadTable(*transformed, execution());
   }
@@ -164,27 +182,33 @@ class Push {
     ARROW_ASSIGN_OR_RAISE(const TablePtr rows, AsSeenBy(view, request_->transforms));
     Write write;
     ARROW_ASSIGN_OR_RAISE(write.targets, LiveTargets::Find(*project_, store, view, rows, *opener_));
-    ARROW_ASSIGN_OR_RAISE(write.batches.emplace_back(),
-                          EncodedBatch::Of(write.targets.defined, rows, store.feast(), arrival_, execution()));
-    if (const TimeRange times = write.batches[0].times; !times.empty() && times.last > arrival_ + kClockSlack) {
-      return Error(ErrorKind::kData, "a row is dated ", FormatInstant(times.last), ", over five minutes ",
-                   "ahead of the clock (", FormatInstant(arrival_), " UTC). Check its time zone and unit.");
+    ARROW_ASSIGN_OR_RAISE(
+        write.batches.emplace_back(),
+        EncodedBatch::Of(write.targets.defined, rows, store.feast(), arrival_, execution()));
+    if (const TimeRange times = write.batches[0].times;
+        !times.empty() && times.last > arrival_ + kClockSlack) {
+      return Error(ErrorKind::kData, "a row is dated ", FormatInstant(times.last),
+                   ", over five minutes ", "ahead of the clock (", FormatInstant(arrival_),
+                   " UTC). Check its time zone and unit.");
     }
     if (const FeastRedis* feast = store.feast()) {
-      ARROW_ASSIGN_OR_RAISE(write.for_feast, FeastWrites(*feast, *write.targets.defined, write.batches[0].rows.all()));
+      ARROW_ASSIGN_OR_RAISE(write.for_feast, FeastWrites(*feast, *write.targets.defined,
+                                                         write.batches[0].rows.all()));
       return write;
     }
     ARROW_RETURN_NOT_OK(RequireNoneLate(write));
     ARROW_RETURN_NOT_OK(RequireVectorLengths(write.targets, *rows));
     for (const LayoutPtr& other : write.targets.others) {
-      const bool is_same_function = other->view.transform.text == view.transform.text || !view.transforms_its_source();
+      const bool is_same_function =
+          other->view.transform.text == view.transform.text || !view.transforms_its_source();
       auto batch = is_same_function ? EncodedBatch::Of(other, rows, nullptr, arrival_, execution())
                                     : Status::Invalid("its function has changed.");
       if (batch.ok()) {
         write.batches.push_back(*std::move(batch));
       } else if (other->revision == ActiveRevision(write.targets.state)) {
-        run_->warnings.push_back(Concat("The rows are served only once the view ", Quote(view.name),
-                                        " is published again. As it was: ", batch.status().message()));
+        run_->warnings.push_back(
+            Concat("The rows are served only once the view ", Quote(view.name),
+                   " is published again. As it was: ", batch.status().message()));
       }
     }
     return write;
@@ -228,9 +252,10 @@ class Push {
       }));
     }
     if (late.empty()) return Status::OK();
-    return Error(ErrorKind::kData, FormatCount(std::ssize(late)), " of the events ", late.size() == 1 ? "is" : "are",
-                 " late: the batch source counts up to ", FormatInstant(Nanos{cut} - 1), ", and one is dated ",
-                 FormatInstant(times.first), ". Add such events to that source and publish, or give the source an ",
+    return Error(ErrorKind::kData, FormatCount(std::ssize(late)), " of the events ",
+                 late.size() == 1 ? "is" : "are", " late: the batch source counts up to ",
+                 FormatInstant(Nanos{cut} - 1), ", and one is dated ", FormatInstant(times.first),
+                 ". Add such events to that source and publish, or give the source an ",
                  "event_id_column and a longer allowed_lateness.");
   }
 
@@ -249,7 +274,8 @@ class Push {
       ARROW_ASSIGN_OR_RAISE(const SnapshotPtr after, store.Load());
       const ViewState* state = after->FindView(write.targets.view->name);
       const auto is_known = [&](const StoredRevision& revision) {
-        return revision.id == write.targets.defined->revision || write.targets.state.FindRevision(revision.id) != nullptr;
+        return revision.id == write.targets.defined->revision ||
+               write.targets.state.FindRevision(revision.id) != nullptr;
       };
       if (state != nullptr && state->FindRevision(write.targets.defined->revision) != nullptr &&
           std::ranges::all_of(state->revisions, is_known)) {
@@ -271,7 +297,8 @@ class Push {
   bool is_accepted_ = false;
 };
 
-Result<EntityKeys> KeysToDelete(const Layout& layout, const OnlineStore& store, const arrow::RecordBatch& given) {
+Result<EntityKeys> KeysToDelete(const Layout& layout, const OnlineStore& store,
+                                const arrow::RecordBatch& given) {
   arrow::ArrayVector columns;
   for (const Field& key : layout.view.keys) {
     if (columns.emplace_back(given.GetColumnByName(key.name))) continue;
@@ -279,7 +306,8 @@ Result<EntityKeys> KeysToDelete(const Layout& layout, const OnlineStore& store, 
                  Suggest(key.name, given.schema()->field_names()));
   }
   const auto rows = static_cast<size_t>(columns.empty() ? 1 : given.num_rows());
-  ARROW_ASSIGN_OR_RAISE(EntityKeys keys, EncodeKeysFor(store.feast(), layout, std::move(columns), rows));
+  ARROW_ASSIGN_OR_RAISE(EntityKeys keys,
+                        EncodeKeysFor(store.feast(), layout, std::move(columns), rows));
   keys.KeepDistinct();
   return keys;
 }
@@ -321,9 +349,12 @@ Status DeleteKeys(const OnlineProject& project, const std::string& view, const T
   ARROW_ASSIGN_OR_RAISE(const auto given, keys->CombineChunksToBatch());
   const int64_t now = ClampToInt64(Now());
   for (const OnlineStore* store : stores) {
-    ARROW_ASSIGN_OR_RAISE(const LiveTargets targets, LiveTargets::Find(project, *store, defined, nullptr, opener));
-    ARROW_ASSIGN_OR_RAISE(const EntityKeys own, InView(view, KeysToDelete(*targets.defined, *store, *given)));
-    run.plan.push_back(Concat(view, " in ", store->name(), ": hide the keys' rows up to ", FormatInstant(now)));
+    ARROW_ASSIGN_OR_RAISE(const LiveTargets targets,
+                          LiveTargets::Find(project, *store, defined, nullptr, opener));
+    ARROW_ASSIGN_OR_RAISE(const EntityKeys own,
+                          InView(view, KeysToDelete(*targets.defined, *store, *given)));
+    run.plan.push_back(
+        Concat(view, " in ", store->name(), ": hide the keys' rows up to ", FormatInstant(now)));
     run.counts["keys"] = std::ssize(own);
     if (const FeastRedis* feast = store->feast()) {
       ARROW_RETURN_NOT_OK(store->Named(feast->Delete(*targets.defined, own)));

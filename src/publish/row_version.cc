@@ -39,7 +39,8 @@ Result<ScanTally> Sort(const RowLoad& load, const FeastRedis* feast, KeySorter& 
 
 /// Moves the rows of the version's smaller segments into `sorter`, as if read before all others.
 Status Absorb(Version& version, const OnlineStore& store, KeySorter& sorter) {
-  std::erase_if(version.rows, [](const RowSegment& part) { return ServedSegment{part.rows}.HasExpired(); });
+  std::erase_if(version.rows,
+                [](const RowSegment& part) { return ServedSegment{part.rows}.HasExpired(); });
   RecordBatcher batches(SinkOf(sorter));
   for (int64_t sequence = -1; !version.rows.empty(); --sequence) {
     const Segment& newest = version.rows.back().rows;
@@ -64,7 +65,8 @@ class Indexer {
       ARROW_ASSIGN_OR_RAISE(const Metric metric, ParseMetric(feature.vector_search_metric));
       features_.push_back(&feature);
       const auto known = version.vector_lengths.find(feature.name);
-      indexes_.emplace_back(metric, known == version.vector_lengths.end() ? feature.vector_length : known->second);
+      indexes_.emplace_back(
+          metric, known == version.vector_lengths.end() ? feature.vector_length : known->second);
     }
     return Status::OK();
   }
@@ -87,9 +89,11 @@ class Indexer {
   Status AddAll(std::span<const Record> rows) {
     for (size_t i = 0; i < features_.size(); ++i) {
       const Field& feature = *features_[i];
-      ARROW_ASSIGN_OR_RAISE(const Vectors vectors, VectorsOfRows(*layout_, feature, Each(rows, &Record::value)));
+      ARROW_ASSIGN_OR_RAISE(const Vectors vectors,
+                            VectorsOfRows(*layout_, feature, Each(rows, &Record::value)));
       for (size_t row = 0; row < rows.size(); ++row) {
-        ARROW_RETURN_NOT_OK(About("feature", feature.name, ErrorKind::kData, indexes_[i].Add(rows[row].key, vectors[row])));
+        ARROW_RETURN_NOT_OK(About("feature", feature.name, ErrorKind::kData,
+                                  indexes_[i].Add(rows[row].key, vectors[row])));
       }
     }
     return Status::OK();
@@ -129,8 +133,9 @@ Result<ScanTally> RowLoad::IntoFeastLayout(const OnlineStore& store) const {
   KeySorter sorter(memory_budget);
   ARROW_ASSIGN_OR_RAISE(const ScanTally tally, Sort(*this, &feast, sorter));
   RecordBatcher batches([&](std::span<const Record> rows) -> Status {
-    ARROW_ASSIGN_OR_RAISE(const resp::Commands commands,
-                          feast.Writing(scan.layout, Each(rows, &Record::key), Each(rows, &Record::value)));
+    ARROW_ASSIGN_OR_RAISE(
+        const resp::Commands commands,
+        feast.Writing(scan.layout, Each(rows, &Record::key), Each(rows, &Record::value)));
     return store.Named(feast.Run(commands));
   });
   ARROW_RETURN_NOT_OK(sorter.Drain(

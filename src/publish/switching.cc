@@ -13,7 +13,8 @@ Status Overtaken(const std::string& view) {
                   ErrorKind::kStore);
 }
 
-Status CheckDue(const ViewState& state, const Activation& activation, bool is_new, uint64_t own_id) {
+Status CheckDue(const ViewState& state, const Activation& activation, bool is_new,
+                uint64_t own_id) {
   const bool is_other_pending = !state.pending.empty() && state.pending.front().id != own_id;
   const bool is_taken = is_new && state.last_number >= activation.version.number;
   const bool is_gone = !is_new && state.FindVersion(activation.version.number) == nullptr;
@@ -28,11 +29,13 @@ Status CheckWritten(const Activation& activation) {
   Store::Wanted wanted;
   for (const Segment& segment : activation.version.Segments()) {
     ARROW_ASSIGN_OR_RAISE(const auto file, store.Named(store.bytes().Map(segment)));
-    if (!file && segment.expires_at == 0) wanted.buckets.push_back({segment.id, segment.buckets - 1});
+    if (!file && segment.expires_at == 0)
+      wanted.buckets.push_back({segment.id, segment.buckets - 1});
   }
   if (wanted.buckets.empty()) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const Store::Found found, store.Named(store.bytes().Read(wanted)));
-  if (std::ranges::count(found.buckets, std::optional<std::string_view>()) == 0) return Status::OK();
+  if (std::ranges::count(found.buckets, std::optional<std::string_view>()) == 0)
+    return Status::OK();
   return store.Named(Missing());
 }
 
@@ -76,7 +79,8 @@ Status Drafts::Attempt(std::span<Activation> activations) const {
         if (!is_lead) state.pending = {{id_, lead, numbered[i].version}};
       }
       if (is_lead && drafts_.size() > 1) manifest.switched.push_back(id_);
-      if (manifest.switched.size() > kRememberedSwitches) manifest.switched.erase(manifest.switched.begin());
+      if (manifest.switched.size() > kRememberedSwitches)
+        manifest.switched.erase(manifest.switched.begin());
       return Status::OK();
     }));
   }
@@ -89,7 +93,8 @@ Status Drafts::Switch(std::span<Activation> activations) const {
   if (activations.empty()) return Status::OK();
   for (const Activation& each : activations) ARROW_RETURN_NOT_OK(CheckWritten(each));
   // A version that replaces nothing in particular only needs another number.
-  const bool can_retry = std::ranges::none_of(activations, [](const Activation& each) { return !!each.replaces; });
+  const bool can_retry =
+      std::ranges::none_of(activations, [](const Activation& each) { return !!each.replaces; });
   Status outcome = Attempt(activations);
   for (int attempt = 1; IsOvertaken(outcome) && can_retry && attempt < kMostAttempts; ++attempt) {
     BackOff(attempt);
@@ -101,7 +106,8 @@ Status Drafts::Switch(std::span<Activation> activations) const {
   ARROW_RETURN_NOT_OK(outcome);
   for (const Activation& each : activations) {
     const OnlineStore& store = each.draft->store();
-    if (const auto manifest = store.Load(); manifest.ok()) project_->NoteSeen(store, **manifest, each.view);
+    if (const auto manifest = store.Load(); manifest.ok())
+      project_->NoteSeen(store, **manifest, each.view);
   }
   return Status::OK();
 }

@@ -16,7 +16,8 @@ TileUpdate::TileUpdate(std::string_view key, std::string_view root, std::vector<
   std::vector<Tile> tiles;
   ReadTiles(root_, tiles);
   for (const std::vector<Tile>* some : {&tiles, &events_}) {
-    if (!some->empty()) drop_before_ = std::max(drop_before_, ClampToInt64(some->back().last - reach));
+    if (!some->empty())
+      drop_before_ = std::max(drop_before_, ClampToInt64(some->back().last - reach));
   }
   std::erase_if(events_, [&](const Tile& event) { return event.first < drop_before_; });
   unexplored_.emplace_back(&root_, events_);
@@ -26,8 +27,9 @@ std::span<const Tile> TileUpdate::EventsOf(const Tile& tile, std::span<const Til
   const auto start = std::ranges::partition_point(events, [&](const Tile& event) {
     return event.first < tile.first && !tile.NodeCovers(event.first);
   });
-  return {start, std::partition_point(start, events.end(),
-                                      [&](const Tile& event) { return tile.NodeCovers(event.first); })};
+  return {start, std::partition_point(start, events.end(), [&](const Tile& event) {
+            return tile.NodeCovers(event.first);
+          })};
 }
 
 void TileUpdate::AskForNodes(uint64_t space, Store::Wanted& wanted,

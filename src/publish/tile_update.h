@@ -34,7 +34,8 @@ class TileUpdate {
   /// Those of `events` that belong in the node of `tile`.
   static std::span<const Tile> EventsOf(const Tile& tile, std::span<const Tile> events);
 
-  std::vector<Tile> Rewrite(std::string_view node, std::span<const Tile> events, TileBuilder& builder);
+  std::vector<Tile> Rewrite(std::string_view node, std::span<const Tile> events,
+                            TileBuilder& builder);
 
   Store::Change change_;
   std::string_view root_;

@@ -26,7 +26,8 @@ Result<Version> Target(const ViewState& state, const std::string& view, std::opt
   if (!to && active != state.versions.begin()) return *(active - 1);
   if (const Version* named = state.FindVersion(to.value_or(0))) return *named;
   std::string kept;
-  for (const Version& version : state.versions) kept += Concat(kept.empty() ? "" : ", ", version.number);
+  for (const Version& version : state.versions)
+    kept += Concat(kept.empty() ? "" : ", ", version.number);
   return Error(ErrorKind::kArgument, "The view ", Quote(view), " has no ",
                to ? Concat("version ", *to) : "version before the active one", ". ",
                kept.empty() ? "It has never been published."
@@ -48,7 +49,8 @@ Status DropFrom(const OnlineProject& project, const OnlineStore& store,
     if (names.empty()) manifest = {.segments = manifest.segments, .spaces = manifest.spaces};
     return Status::OK();
   }));
-  for (const std::string& name : std::views::keys(seen)) ARROW_RETURN_NOT_OK(project.ForgetSeen(store, name));
+  for (const std::string& name : std::views::keys(seen))
+    ARROW_RETURN_NOT_OK(project.ForgetSeen(store, name));
   return CollectGarbage(project, store);
 }
 
@@ -66,8 +68,7 @@ Result<std::vector<FeatureView>> Subject::Views(const OnlineProject& project) co
     }
     request = view.ok() ? FeatureRequest{{{.view = name}}} : *service;
   }
-  ARROW_ASSIGN_OR_RAISE(const Plan plan,
-                        MakePlan(request, project.finder()));
+  ARROW_ASSIGN_OR_RAISE(const Plan plan, MakePlan(request, project.finder()));
   std::vector<FeatureView> views;
   for (const Step& step : plan.steps) {
     if (step.view.is_computed() || FindNamed(views, step.view.name) != nullptr) continue;
@@ -77,12 +78,14 @@ Result<std::vector<FeatureView>> Subject::Views(const OnlineProject& project) co
 }
 
 VersionInfo VersionInfo::Of(const std::string& view, const Version& version, bool is_active) {
-  VersionInfo info{view, version.number, version.count, 0, version.as_of_us, version.published_us, is_active};
+  VersionInfo info{
+      view, version.number, version.count, 0, version.as_of_us, version.published_us, is_active};
   for (const Segment& segment : version.Segments()) info.bytes += segment.bytes;
   return info;
 }
 
-Result<std::vector<VersionInfo>> ListVersions(const OnlineProject& project, const Subject& subject) {
+Result<std::vector<VersionInfo>> ListVersions(const OnlineProject& project,
+                                              const Subject& subject) {
   ARROW_ASSIGN_OR_RAISE(const auto views, subject.Views(project));
   std::vector<VersionInfo> all;
   for (const FeatureView& view : views) {
@@ -110,11 +113,13 @@ Result<std::vector<VersionInfo>> RollBack(const OnlineProject& project, const Su
       ARROW_ASSIGN_OR_RAISE(const Version version, Target(state, view.name, number));
       number = version.number;
       activations.push_back({view.name, &drafts.Of(*store), version, ActiveOf(state)});
-      run.plan.push_back(Concat(view.name, " in ", store->name(), ": version ", state.active, " -> ", version.number));
+      run.plan.push_back(Concat(view.name, " in ", store->name(), ": version ", state.active,
+                                " -> ", version.number));
     }
     now_active.push_back(VersionInfo::Of(view.name, activations.back().version, true));
   }
-  for (const auto& draft : std::views::values(drafts.all())) ARROW_RETURN_NOT_OK(draft->Begin(nullptr));
+  for (const auto& draft : std::views::values(drafts.all()))
+    ARROW_RETURN_NOT_OK(draft->Begin(nullptr));
   ARROW_RETURN_NOT_OK(drafts.Switch(activations));
   run.counts["views"] = std::ssize(views);
   return now_active;

@@ -34,8 +34,8 @@ struct VersionInfo {
 /// For each view, oldest first, as the store that it is read from has them.
 Result<std::vector<VersionInfo>> ListVersions(const OnlineProject& project, const Subject& subject);
 
-/// Makes the version before the active one, or that of the number `to`, active for every view in one
-/// step.
+/// Makes the version before the active one, or that of the number `to`, active for every view in
+/// one step.
 Result<std::vector<VersionInfo>> RollBack(const OnlineProject& project, const Subject& subject,
                                           std::optional<int64_t> to, Run& run);
 

@@ -1,6 +1,7 @@
 #include "publish/view_scan.h"
 
 #include <algorithm>
+#include <bit>
 #include <mutex>
 #include <tuple>
 #include <utility>
@@ -47,10 +48,28 @@ struct PlacedRun {
   std::vector<size_t> taken;
 };
 
+/// Leaves one row of each key among those taken, so that a key's long history takes no memory.
+void KeepNewest(PlacedRun& run) {
+  constexpr uint32_t kEmpty = ~uint32_t{0};
+  std::vector<uint32_t> places(std::bit_ceil(4 * run.taken.size()), kEmpty);
+  const auto stamp = [&](size_t row) { return RowStamp{run.times[row], run.created[row]}; };
+  uint32_t kept = 0;
+  for (const size_t row : run.taken) {
+    // Keys that meet in one place are only not thinned out as much.
+    uint32_t& place = places[run.keys.HashAt(row) & (places.size() - 1)];
+    if (place == kEmpty || run.keys[run.taken[place]] != run.keys[row]) {
+      run.taken[place = kept++] = row;
+    } else if (stamp(row) >= stamp(run.taken[place])) {
+      run.taken[place] = row;
+    }
+  }
+  run.taken.resize(kept);
+}
+
 class PartScanner {
  public:
-  /// Gives a value for each row that is taken.
-  using Encoder = std::function<Result<EncodedValues>(const PlacedRun&)>;
+  /// Gives a value for each row that is taken. It may take fewer.
+  using Encoder = std::function<Result<EncodedValues>(PlacedRun&)>;
 
   PartScanner(const ViewScan& scan, const BoundLookup& lookup, size_t part, const FeastRedis* feast)
       : scan_(&scan),
@@ -68,7 +87,8 @@ class PartScanner {
     }
     for (const Field& key : scan.layout.view.keys) keys_.push_back(columns_.Add(key.name));
     const Progress* except = scan.choice.except;
-    if (except != nullptr && std::ranges::binary_search(except->files, FileHash(*scan.dataset, part))) {
+    if (except != nullptr &&
+        std::ranges::binary_search(except->files, FileHash(*scan.dataset, part))) {
       loaded_ = except;
     }
   }
@@ -86,7 +106,8 @@ class PartScanner {
         std::vector<Record> records;
         records.reserve(run.taken.size());
         for (const size_t row : run.taken) {
-          const int64_t sequence = dataset.FirstRow(part_) + tally_.read + static_cast<int64_t>(row);
+          const int64_t sequence =
+              dataset.FirstRow(part_) + tally_.read + static_cast<int64_t>(row);
           records.push_back({run.keys.HashAt(row), sequence, run.keys[row], encoded.values[row]});
         }
         ARROW_RETURN_NOT_OK(sink(records));
@@ -107,8 +128,9 @@ class PartScanner {
   bool CanSkip() const {
     const RowChoice& choice = scan_->choice;
     if (choice.parts && !choice.parts(part_)) return true;
-    const auto known = lookup_->event_time ? KnownTimes(*scan_->dataset, part_, *lookup_->event_time)
-                                           : std::nullopt;
+    const auto known = lookup_->event_time
+                           ? KnownTimes(*scan_->dataset, part_, *lookup_->event_time)
+                           : std::nullopt;
     return known && (known->last < choice.times.first || known->first > latest_ ||
                      (!arrival_ && IsLoaded(known->last, -kForever)));
   }
@@ -136,7 +158,8 @@ class PartScanner {
     arrow::ArrayVector keys;
     keys.reserve(keys_.size());
     for (const size_t place : keys_) keys.push_back(run.columns[place]);
-    ARROW_ASSIGN_OR_RAISE(run.keys, EncodeKeysFor(feast_, scan_->layout, std::move(keys), run.rows));
+    ARROW_ASSIGN_OR_RAISE(run.keys,
+                          EncodeKeysFor(feast_, scan_->layout, std::move(keys), run.rows));
     ARROW_ASSIGN_OR_RAISE(run.times, Read(lookup_->event_time, run));
     ARROW_ASSIGN_OR_RAISE(run.created, Read(lookup_->created_time, run));
     ARROW_ASSIGN_OR_RAISE(run.arrivals, Read(arrival_, run));
@@ -183,13 +206,16 @@ Result<ScanTally> ScanParts(const ViewScan& scan,
   return all;
 }
 
-Result<ArrayPtr> AsStored(const Layout& layout, const WantedColumn& column, const ArrayPtr& stored) {
+Result<ArrayPtr> AsStored(const Layout& layout, const WantedColumn& column,
+                          const ArrayPtr& stored) {
   if (column.type->id() == arrow::Type::NA && stored->null_count() < stored->length()) {
-    return Error(ErrorKind::kSchema, "the source gives it no type. Declare one in the view's schema.");
+    return Error(ErrorKind::kSchema,
+                 "the source gives it no type. Declare one in the view's schema.");
   }
   ARROW_ASSIGN_OR_RAISE(ArrayPtr values, Conform(stored, column.type));
   const Field* feature = FindNamed(layout.view.features, column.name);
-  if (feature != nullptr && feature->vector_index) ARROW_RETURN_NOT_OK(Vectors::Of(values, *feature));
+  if (feature != nullptr && feature->vector_index)
+    ARROW_RETURN_NOT_OK(Vectors::Of(values, *feature));
   return values;
 }
 
@@ -253,8 +279,10 @@ Result<ScanTally> ViewScan::Rows(const RecordSink& sink, const FeastRedis* feast
     PartScanner scanner(*this, lookup, part, feast);
     std::vector<size_t> places;
     places.reserve(layout.row_columns.size());
-    for (const WantedColumn& column : layout.row_columns) places.push_back(scanner.columns().Add(column.name));
-    const auto encode = [&](const PlacedRun& run) -> Result<EncodedValues> {
+    for (const WantedColumn& column : layout.row_columns)
+      places.push_back(scanner.columns().Add(column.name));
+    const auto encode = [&](PlacedRun& run) -> Result<EncodedValues> {
+      KeepNewest(run);
       arrow::ArrayVector values(places.size());
       for (size_t c = 0; c < places.size(); ++c) {
         const WantedColumn& column = layout.row_columns[c];
@@ -298,15 +326,15 @@ ArrivedEvent ReadEvent(std::string_view value) {
 
 const Record& NewestRow(std::span<const Record> rows) {
   if (rows.size() == 1) return rows[0];
-  return *std::ranges::max_element(rows, {}, [](const Record& row) {
-    return std::pair(RowStamp::Of(row.value), row.sequence);
-  });
+  return *std::ranges::max_element(
+      rows, {}, [](const Record& row) { return std::pair(RowStamp::Of(row.value), row.sequence); });
 }
 
 std::vector<Tile> OrderedEvents(std::span<const Record> records) {
   std::vector<std::pair<ArrivedEvent, int64_t>> events;
   events.reserve(records.size());
-  for (const Record& record : records) events.emplace_back(ReadEvent(record.value), record.sequence);
+  for (const Record& record : records)
+    events.emplace_back(ReadEvent(record.value), record.sequence);
   std::ranges::sort(events, {}, [](const auto& each) {
     const auto& [event, sequence] = each;
     return std::tie(event.tile.first, event.tile.id, event.arrival, event.tile.created, sequence);
@@ -315,7 +343,9 @@ std::vector<Tile> OrderedEvents(std::span<const Record> records) {
     return one.first.tile.IsRepeatOf(other.first.tile);
   };
   events.erase(std::ranges::unique(events, is_repeat).begin(), events.end());
-  const auto order = [](const auto& each) { return std::pair(each.first.tile.Order(), each.second); };
+  const auto order = [](const auto& each) {
+    return std::pair(each.first.tile.Order(), each.second);
+  };
   if (!std::ranges::is_sorted(events, {}, order)) std::ranges::sort(events, {}, order);
   std::vector<Tile> tiles;
   tiles.reserve(events.size());
@@ -326,7 +356,8 @@ std::vector<Tile> OrderedEvents(std::span<const Record> records) {
 uint64_t IdentityOf(const Record& event) {
   const Tile tile = ReadEvent(event.value).tile;
   // An event with no id is like no other.
-  return HashBytes(event.key, tile.id.empty() ? static_cast<uint64_t>(event.sequence) : tile.Fingerprint());
+  return HashBytes(event.key,
+                   tile.id.empty() ? static_cast<uint64_t>(event.sequence) : tile.Fingerprint());
 }
 
 uint64_t FileHash(const Dataset& dataset, size_t part) {

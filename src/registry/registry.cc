@@ -85,9 +85,9 @@ Result<std::vector<Json>> Registry::Get(const Kind& kind,
   ARROW_ASSIGN_OR_RAISE(
       const Rows rows,
       kFormat.Read(path_,
-           "SELECT kind, name, body FROM definitions WHERE project = ? AND kind = ?"
-           " AND name IN (SELECT value FROM json_each(?))",
-           {project_, kind.key, Json(names).dump()}));
+                   "SELECT kind, name, body FROM definitions WHERE project = ? AND kind = ?"
+                   " AND name IN (SELECT value FROM json_each(?))",
+                   {project_, kind.key, Json(names).dump()}));
   ARROW_ASSIGN_OR_RAISE(Records records, RecordsOf(rows));
   const auto& found = records[std::string(kind.key)];
   std::vector<Json> definitions;
@@ -105,9 +105,9 @@ Result<std::vector<Json>> Registry::Get(const Kind& kind,
 }
 
 Result<std::vector<Json>> Registry::List(const Kind& kind) const {
-  return BodiesOf(kFormat.Read(path_,
-                       "SELECT body FROM definitions WHERE project = ? AND kind = ? ORDER BY name",
-                       {project_, kind.key}));
+  return BodiesOf(kFormat.Read(
+      path_, "SELECT body FROM definitions WHERE project = ? AND kind = ? ORDER BY name",
+      {project_, kind.key}));
 }
 
 Result<Revision> Registry::Update(std::string_view author,
@@ -140,10 +140,10 @@ Result<std::vector<Revision>> Registry::Revisions() const {
   ARROW_ASSIGN_OR_RAISE(
       const Rows rows,
       kFormat.Read(path_,
-           "SELECT number, author, time_us, kind, name, old_body, new_body FROM revisions r"
-           " JOIN changes c ON c.project = r.project AND revision = number"
-           " WHERE r.project = ? ORDER BY number, c.rowid",
-           {project_}));
+                   "SELECT number, author, time_us, kind, name, old_body, new_body FROM revisions r"
+                   " JOIN changes c ON c.project = r.project AND revision = number"
+                   " WHERE r.project = ? ORDER BY number, c.rowid",
+                   {project_}));
   std::vector<Revision> revisions;
   for (const auto& row : rows) {
     const int64_t number = std::stoll(row[0]);
@@ -160,9 +160,9 @@ Result<std::vector<Revision>> Registry::Revisions() const {
 Result<std::vector<Json>> Registry::Projects() const {
   return BodiesOf(
       kFormat.Read(path_,
-           "SELECT coalesce(max(iif(kind = ?, body, NULL)), json_object('name', project))"
-           " FROM definitions GROUP BY project ORDER BY project",
-           {kProjects.key}));
+                   "SELECT coalesce(max(iif(kind = ?, body, NULL)), json_object('name', project))"
+                   " FROM definitions GROUP BY project ORDER BY project",
+                   {kProjects.key}));
 }
 
 Status Registry::NotFound(const Kind& kind, std::string_view name,

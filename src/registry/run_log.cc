@@ -8,8 +8,9 @@
 namespace featurewell {
 
 // NOLINTNEXTLINE(readability-identifier-naming): nlohmann looks these up.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Run, number, operation, subject, plan, counts, warnings, state,
-                                                error, author, process, started_us, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Run, number, operation, subject, plan, counts,
+                                                warnings, state, error, author, process, started_us,
+                                                seconds)
 
 namespace {
 
@@ -30,7 +31,8 @@ Status RunLog::Record(Run& run) const {
     if (run.number == 0) {
       ARROW_ASSIGN_OR_RAISE(
           const auto last,
-          database.Query("SELECT coalesce(max(number), 0) FROM runs WHERE project = ?", {project_}));
+          database.Query("SELECT coalesce(max(number), 0) FROM runs WHERE project = ?",
+                         {project_}));
       run.number = std::stoll(last.at(0).at(0)) + 1;
       ARROW_RETURN_NOT_OK(database.Run("DELETE FROM runs WHERE project = ? AND number <= ?",
                                        {project_, run.number - kKeptRuns}));

@@ -53,7 +53,8 @@ void AppendFixed(std::string& out, Number value) {
 /// In this form, numbers of one width order as their bytes do.
 template <std::unsigned_integral Word>
 void AppendBigEndian(std::string& out, Word value) {
-  for (size_t left = sizeof(value); left-- > 0;) out.push_back(static_cast<char>(value >> 8 * left));
+  for (size_t left = sizeof(value); left-- > 0;)
+    out.push_back(static_cast<char>(value >> 8 * left));
 }
 
 /// Throws std::invalid_argument for bytes that end too soon. What it gives points into them.
@@ -86,6 +87,19 @@ class ByteReader {
       value |= (byte & 0x7FU) << (shift % 64);
     }
     return value;
+  }
+
+  /// The same, for numbers whose length cannot be predicted: up to four bytes take no branch.
+  uint64_t UnevenVarint() {
+    if (end_ - next_ < 4) return Varint();
+    uint32_t word = 0;
+    std::memcpy(&word, next_, sizeof(word));
+    const uint32_t last_bytes = ~word & 0x8080'8080U;
+    if (last_bytes == 0) return Varint();
+    next_ += (std::countr_zero(last_bytes) + 1) / 8;
+    word &= last_bytes ^ (last_bytes - 1);
+    return (word & 0x7FU) | ((word >> 1U) & 0x3F80U) | ((word >> 2U) & 0x1F'C000U) |
+           ((word >> 3U) & 0xFE0'0000U);
   }
 
   std::string_view Sized() { return Take(Varint()); }

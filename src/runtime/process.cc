@@ -23,12 +23,12 @@ constexpr pthread_rwlock_t kUnlockedGate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_IN
 pthread_rwlock_t gate = kUnlockedGate;
 thread_local int guards = 0;
 
-[[maybe_unused]] const int kWatchesForks = pthread_atfork(
-    [] { pthread_rwlock_wrlock(&gate); }, [] { pthread_rwlock_unlock(&gate); },
-    [] {
-      gate = kUnlockedGate;
-      ++forks;
-    });
+[[maybe_unused]] const int kWatchesForks =
+    pthread_atfork([] { pthread_rwlock_wrlock(&gate); }, [] { pthread_rwlock_unlock(&gate); },
+                   [] {
+                     gate = kUnlockedGate;
+                     ++forks;
+                   });
 
 std::string HostSuffix() {
   std::array<char, 256> name{};

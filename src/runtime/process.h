@@ -45,7 +45,8 @@ class PerProcess {
 };
 
 /// While one of these exists, another thread's fork waits. It guards calls into libraries whose own
-/// locks a child would find held for ever. Nothing under it may call Python, which forks with the GIL.
+/// locks a child would find held for ever. Nothing under it may call Python, which forks with the
+/// GIL.
 class ForkGuard {
  public:
   ForkGuard();

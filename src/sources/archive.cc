@@ -114,7 +114,8 @@ Result<std::vector<Dataset::File>> BeyondTheCut(const Source& source, const Data
   ARROW_ASSIGN_OR_RAISE(const auto newest,
                         NewestVisible(source, batch, Now(), kForever, nullptr, execution));
   const Nanos cut = CutAfter(newest);
-  ARROW_ASSIGN_OR_RAISE(const auto bound, BindTime(source, source.timestamp_field, live, execution));
+  ARROW_ASSIGN_OR_RAISE(const auto bound,
+                        BindTime(source, source.timestamp_field, live, execution));
   const TimeColumn time = bound.value_or(TimeColumn());
   std::vector<Dataset::File> files;
   for (size_t part = 0; part < live.part_count();) {

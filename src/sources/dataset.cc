@@ -236,8 +236,7 @@ Result<ColumnStreams> Dataset::Read(size_t part, std::span<const WantedColumn> c
   ColumnStreams streams;
   for (const WantedColumn& column : columns) {
     if (file.columns.contains(column.name)) {
-      streams.push_back(
-          std::make_unique<CheckedStream>(std::move(*next_stored++), count, name));
+      streams.push_back(std::make_unique<CheckedStream>(std::move(*next_stored++), count, name));
     } else {
       const ArrayPtr value = Bounds(part, column.name);
       streams.push_back(Repeat(value ? value : std::make_shared<arrow::NullArray>(1), count));

@@ -46,8 +46,8 @@ struct WantedColumn {
 /// among them. A column that some files lack is null there. Parts are in reading order.
 /// Safe from many threads.
 ///
-/// Files of the archive have no say in what the columns are, apart from the archive's own two. Their
-/// names are already mapped, and their values are converted as they are read.
+/// Files of the archive have no say in what the columns are, apart from the archive's own two.
+/// Their names are already mapped, and their values are converted as they are read.
 class Dataset : public std::enable_shared_from_this<Dataset> {
  public:
   struct File {

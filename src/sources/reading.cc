@@ -202,7 +202,8 @@ Result<TimeColumn> TimeColumn::Resolve(const Dataset& dataset, const std::string
   }
   TimeColumn column{name, format, *unit};
   for (const TypePtr& type : dataset.ArchivedTypes(name)) {
-    ARROW_ASSIGN_OR_RAISE(const auto own, InContext(format.UnitFor(type), ErrorKind::kSchema, place));
+    ARROW_ASSIGN_OR_RAISE(const auto own,
+                          InContext(format.UnitFor(type), ErrorKind::kSchema, place));
     column.unit = std::max(column.unit, own.value_or(TimeUnit::NANO));
   }
   if (IsText(stored.type)) {

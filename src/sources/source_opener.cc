@@ -3,6 +3,8 @@
 #include <utility>
 #include <vector>
 
+#include <arrow/table.h>
+
 #include "sources/formats.h"
 #include "sources/listing.h"
 #include "sources/source_expression.h"
@@ -12,6 +14,25 @@ namespace {
 
 std::string ToString(const StoredFile::Version& version) {
   return Concat(version.bytes, " ", version.modified_seconds, " ", version.modified_nanos);
+}
+
+/// For a push source with no batch source: no rows, in the columns that the view declares.
+Result<DatasetPtr> NoRowsOf(const FeatureView& view) {
+  SchemaUnion columns;
+  for (const auto* fields : {&view.keys, &view.features, &view.source.schema}) {
+    for (const Field& field : *fields) {
+      if (fields == &view.features && !IsStored(view, field.name)) continue;
+      if (field.dtype.name.empty()) {
+        return Error(ErrorKind::kDefinition, "with no batch source, nothing says what type ",
+                     Quote(field.name), " has. Add it to the view's schema.");
+      }
+      ARROW_RETURN_NOT_OK(
+          columns.Add({arrow::field(field.name, ResolveType(field.dtype, arrow::null()))}));
+    }
+  }
+  ARROW_ASSIGN_OR_RAISE(const TablePtr empty,
+                        arrow::Table::MakeEmpty(arrow::schema(columns.fields())));
+  return Dataset::Make(Concat("the schema of ", view.name), {{.data = OpenTable(empty)}}, {});
 }
 
 }  // namespace
@@ -28,7 +49,6 @@ Result<DatasetPtr> SourceOpener::Open(const Source& source) {
 }
 
 Result<DatasetPtr> SourceOpener::Open(const FeatureView& view, Rows rows) {
-  if (locations_.archive_folder.empty() && !view.transforms_its_source()) return Open(view.source);
   DatasetPtr& dataset = of_views_[{view.name, rows}];
   if (!dataset) {
     ARROW_ASSIGN_OR_RAISE(const DatasetPtr untransformed, WithArchive(view, rows));
@@ -39,7 +59,8 @@ Result<DatasetPtr> SourceOpener::Open(const FeatureView& view, Rows rows) {
 }
 
 Result<DatasetPtr> SourceOpener::WithArchive(const FeatureView& view, Rows rows) {
-  ARROW_ASSIGN_OR_RAISE(const DatasetPtr source, Open(view.source));
+  ARROW_ASSIGN_OR_RAISE(const DatasetPtr source,
+                        view.source.schema.empty() ? Open(view.source) : NoRowsOf(view));
   ARROW_ASSIGN_OR_RAISE(const auto appended, archive().Appended(view, execution()));
   ARROW_ASSIGN_OR_RAISE(DatasetPtr batch, source->With(appended));
   if (rows == Rows::kBatch) return batch;
@@ -67,7 +88,8 @@ Result<std::string> SourceOpener::VersionOf(const FeatureView& view) {
   ARROW_ASSIGN_OR_RAISE(const auto appended, archive().Appended(view, execution()));
   ARROW_ASSIGN_OR_RAISE(const auto live, archive().Live(view, execution()));
   std::string version = Concat(appended.size(), " ", live.size());
-  for (const StoredFile& file : stored) version += Concat("\n", file.path, " ", ToString(file.version));
+  for (const StoredFile& file : stored)
+    version += Concat("\n", file.path, " ", ToString(file.version));
   return version;
 }
 

@@ -51,5 +51,11 @@ def version() -> None:
     click.echo(f"featurewell {__version__}")
 
 
-for _command in (*definitions.COMMANDS, *catalog.COMMANDS, *online.COMMANDS, train.train, backfill.backfill):
+for _command in (
+    *definitions.COMMANDS,
+    *catalog.COMMANDS,
+    *online.COMMANDS,
+    train.train,
+    backfill.backfill,
+):
     main.add_command(_command)

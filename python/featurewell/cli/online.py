@@ -48,7 +48,7 @@ def _echo_versions(versions: "Version | dict[str, Version] | list[Version]", as_
 @resource_options
 @json_option
 @click.pass_obj
-def publish(repository: Repository, name: str, as_json: bool, **options: Any) -> None:
+def publish(repository: Repository, /, name: str, as_json: bool, **options: Any) -> None:
     """Build a new version of a view, or of a service's views, and switch to it in one step."""
     _echo_versions(repository.open().publish(name, **options), as_json)
 
@@ -110,7 +110,9 @@ def materialize_incremental(
 
 @click.command()
 @click.argument("keys", nargs=-1, metavar="[NAME=VALUE]...")
-@click.option("-e", "--entities", multiple=True, metavar="NAME=VALUE", help="The same as an argument.")
+@click.option(
+    "-e", "--entities", multiple=True, metavar="NAME=VALUE", help="The same as an argument."
+)
 @click.option("-f", "--features", multiple=True, help="References such as view:feature.")
 @click.option("--service", help="A feature service, instead of --features.")
 @click.option("--full-feature-names", is_flag=True, help="Name the columns view__feature.")
@@ -184,14 +186,34 @@ def runs(repository: Repository, number: int | None, limit: int, as_json: bool) 
     else:
         header = ["RUN", "STARTED", "OPERATION", "OF", "STATE", "SECONDS", "RESULT"]
         rows = [
-            [str(r.number), _time(r.started), r.operation, r.subject, r.state, f"{r.seconds:.3f}", _result(r)]
+            [
+                str(r.number),
+                _time(r.started),
+                r.operation,
+                r.subject,
+                r.state,
+                f"{r.seconds:.3f}",
+                _result(r),
+            ]
             for r in found
         ]
         click.echo(format_table(header, rows))
 
 
 _FEAST_GET = click.Command(
-    "get-online-features", params=get.params, callback=get.callback, help="Feast's name for get --json."
+    "get-online-features",
+    params=get.params,
+    callback=get.callback,
+    help="Feast's name for get --json.",
 )
 
-COMMANDS = (publish, versions, rollback, materialize, materialize_incremental, get, _FEAST_GET, runs)
+COMMANDS = (
+    publish,
+    versions,
+    rollback,
+    materialize,
+    materialize_incremental,
+    get,
+    _FEAST_GET,
+    runs,
+)

@@ -125,7 +125,9 @@ class EmbeddedStore final : public Store {
     std::map<uint64_t, std::weak_ptr<const SegmentFile>> files;
   };
 
-  fs::path PathOf(const Segment& segment) const { return folder_ / (ToHex(segment.id) + ".segment"); }
+  fs::path PathOf(const Segment& segment) const {
+    return folder_ / (ToHex(segment.id) + ".segment");
+  }
 
   Result<const Lmdb*> Cells() const {
     Open& open = *open_;

@@ -129,6 +129,8 @@ Status Lmdb::Transaction::Walk(
   return database_->Check(code == MDB_NOTFOUND ? MDB_SUCCESS : code);
 }
 
-Status Lmdb::Transaction::Commit() { return database_->Check(mdb_txn_commit(transaction_.release())); }
+Status Lmdb::Transaction::Commit() {
+  return database_->Check(mdb_txn_commit(transaction_.release()));
+}
 
 }  // namespace featurewell

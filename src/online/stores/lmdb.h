@@ -25,8 +25,9 @@ class Lmdb {
     Status Put(std::string_view key, std::string_view value);
 
     /// Visits the entries from `first` on, in order, until `visit` returns false.
-    Status Walk(std::string_view first,
-                const std::function<bool(std::string_view key, std::string_view value)>& visit) const;
+    Status Walk(
+        std::string_view first,
+        const std::function<bool(std::string_view key, std::string_view value)>& visit) const;
 
     Status Commit();
 

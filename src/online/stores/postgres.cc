@@ -56,13 +56,15 @@ class Writer final : public SegmentWriter {
     AppendBigEndian(pending_, written_++);
     AppendBigEndian(pending_, static_cast<uint32_t>(bucket.size()));
     pending_ += bucket;
-    return pending_.size() < kFlushBytes ? Status::OK() : session_->Copy(std::exchange(pending_, ""));
+    return pending_.size() < kFlushBytes ? Status::OK()
+                                         : session_->Copy(std::exchange(pending_, ""));
   }
 
   Status Finish() override {
     ARROW_RETURN_NOT_OK(session_->Copy(pending_ + "\377\377"));
     ARROW_RETURN_NOT_OK(session_->EndCopy());
-    ARROW_RETURN_NOT_OK(session_->Query(Concat("ALTER TABLE ", table_, " ADD PRIMARY KEY (index)")));
+    ARROW_RETURN_NOT_OK(
+        session_->Query(Concat("ALTER TABLE ", table_, " ADD PRIMARY KEY (index)")));
     ARROW_RETURN_NOT_OK(session_->Query("COMMIT"));
     database_->Return(std::move(session_));
     return Status::OK();
@@ -97,10 +99,10 @@ class PostgresStore final : public Store {
 
   Result<Found> Read(const Wanted& wanted) const override {
     std::vector<std::string> parameters = CellArrays(wanted.cells);
-    std::string sql = Concat(
-        "SELECT -n, (SELECT value FROM ", cells_,
-        " t WHERE (t.space, t.node, t.key) = (c.space, c.node, c.key))",
-        " FROM unnest($1::bytea[], $2::bytea[], $3::bytea[]) WITH ORDINALITY c (space, node, key, n)");
+    std::string sql = Concat("SELECT -n, (SELECT value FROM ", cells_,
+                             " t WHERE (t.space, t.node, t.key) = (c.space, c.node, c.key))",
+                             " FROM unnest($1::bytea[], $2::bytea[], $3::bytea[]) WITH ORDINALITY "
+                             "c (space, node, key, n)");
     std::map<uint64_t, std::array<std::vector<int64_t>, 2>> of_segments;
     for (size_t i = 0; i < wanted.buckets.size(); ++i) {
       auto& [places, indices] = of_segments[wanted.buckets[i].segment];
@@ -220,8 +222,9 @@ class PostgresStore final : public Store {
   Status CreateTables() const {
     ARROW_ASSIGN_OR_RAISE(const auto session, database_.Borrow());
     ARROW_RETURN_NOT_OK(session->Query("SELECT pg_advisory_lock(hashtext('featurewell'))"));
-    ARROW_ASSIGN_OR_RAISE(const Postgres::Rows schemas,
-                          session->Query("SELECT FROM pg_namespace WHERE nspname = $1", {{schema_}}));
+    ARROW_ASSIGN_OR_RAISE(
+        const Postgres::Rows schemas,
+        session->Query("SELECT FROM pg_namespace WHERE nspname = $1", {{schema_}}));
     if (schemas.size() == 0) {
       ARROW_RETURN_NOT_OK(session->Query("CREATE SCHEMA " + Postgres::Identifier(schema_)));
     }

@@ -161,7 +161,7 @@ class RedisStore final : public Store {
   }
 
   /// Redis spends about 100 bytes on each key.
-  size_t bucket_bytes() const override { return 300; }
+  size_t bucket_bytes() const override { return 180; }
   int64_t key_ttl_seconds() const override { return ttl_; }
 
   Result<Found> Read(const Wanted& wanted) const override {
@@ -226,8 +226,9 @@ class RedisStore final : public Store {
     constexpr uint64_t kKeysPerTrip = 16 * kKeysPerCommand;
     Names names(prefix_);
     for (uint64_t first = 0; first < segment.buckets; first += kKeysPerTrip) {
-      ARROW_RETURN_NOT_OK(Remove(std::min(kKeysPerTrip, segment.buckets - first),
-                                 [&](size_t i) { return names.Of(Bucket{segment.id, first + i}); }));
+      ARROW_RETURN_NOT_OK(Remove(std::min(kKeysPerTrip, segment.buckets - first), [&](size_t i) {
+        return names.Of(Bucket{segment.id, first + i});
+      }));
     }
     return Status::OK();
   }

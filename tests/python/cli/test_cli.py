@@ -187,7 +187,11 @@ def test_publish_get_and_rollback(repo):
     assert run(repo, get).stdout != before
     run(repo, "rollback dispatch")
     assert run(repo, get).stdout == before
-    assert [line.endswith("*") for line in run(repo, "versions dispatch").stdout.splitlines()] == [0, 1, 0]
+    assert [line.endswith("*") for line in run(repo, "versions dispatch").stdout.splitlines()] == [
+        0,
+        1,
+        0,
+    ]
     assert "no version before the active one" in run(repo, "rollback dispatch", status=1).stderr
     assert "failed" in run(repo, "runs").stdout.splitlines()[1]
     assert "make a version of the newest rows" in run(repo, "runs 1").stdout

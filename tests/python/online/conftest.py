@@ -15,9 +15,9 @@ def settings_of(tmp_path_factory):
         start = {
             "embedded": lambda: {"type": "sqlite"},
             "redis": lambda: running.enter_context(servers.Redis()).settings,
-            "secured": lambda: running.enter_context(
-                servers.Secured(tmp_path_factory.mktemp("tls"))
-            ).settings,
+            "secured": lambda: (
+                running.enter_context(servers.Secured(tmp_path_factory.mktemp("tls"))).settings
+            ),
             "cluster": lambda: running.enter_context(servers.redis_cluster())[0],
             "sentinel": lambda: running.enter_context(servers.redis_with_sentinel())[0],
             "kvrocks": lambda: running.enter_context(servers.Kvrocks()).settings,

@@ -193,7 +193,9 @@ def test_a_deleted_key_stays_hidden_until_it_has_a_newer_row(any_store):
 
 
 def test_windows_take_pushes_and_slide_with_the_clock(any_store):
-    applied(any_store, table("k ts", *((1, at(hour / 10)) for hour in range(100))), aggregations=[COUNT])
+    applied(
+        any_store, table("k ts", *((1, at(hour / 10)) for hour in range(100))), aggregations=[COUNT]
+    )
     any_store.publish("view")
     any_store.push("view_push", table("k ts", *((1, at(10 + hour / 10)) for hour in range(100))))
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import select
 import shutil
 import signal
 import subprocess
@@ -31,7 +32,7 @@ def generations():
 
 
 class Victim:
-    """A forked process that publishes and pushes without end, and reports each push that returned."""
+    """A forked process that publishes and pushes without end, and reports each finished push."""
 
     def __init__(self, store, service, first_push):
         self._acks, write_end = os.pipe()
@@ -55,6 +56,9 @@ class Victim:
             os.write(acks, b".")
             number += 1
 
+    def has_acknowledged(self):
+        return bool(select.select([self._acks], [], [], 0)[0])
+
     def kill(self):
         """Returns how many pushes it had acknowledged."""
         os.kill(self.pid, signal.SIGKILL)
@@ -67,11 +71,20 @@ class Victim:
 @pytest.mark.parametrize("stores", ["embedded", "redis", "postgres", "embedded redis"])
 def test_kills_never_mix_versions_or_lose_an_acknowledged_write(stores, settings_of, tmp_path):
     first, second = (stores.split() * 2)[:2]
-    named = {name: settings_of(name) | ({"path": "own"} if name == "embedded" else {}) for name in (first, second)}
+    named = {
+        name: settings_of(name) | ({"path": "own"} if name == "embedded" else {})
+        for name in (first, second)
+    }
     store = open_store(tmp_path, online_stores=named)
     pushes = [Aggregation(name="pushes", function="count_distinct", column="v")]
     pushes.append(Aggregation(name="events", function="count"))
-    live = applied(store, table("k ts v", (-1, at(0), 0)), name="live", aggregations=pushes, online_store=second)
+    live = applied(
+        store,
+        table("k ts v", (-1, at(0), 0)),
+        name="live",
+        aggregations=pushes,
+        online_store=second,
+    )
     one = applied(store, generations(), name="one", online_store=first)
     other = applied(store, generations(), name="other", online_store=second)
     service = FeatureService(name="all", features=[one, other, live])
@@ -88,8 +101,12 @@ def test_kills_never_mix_versions_or_lose_an_acknowledged_write(stores, settings
     for _ in range(200):
         # It starts with the push that was cut short, as a client would.
         victim = Victim(store, service, first_push=acknowledged)
-        deadline = time.monotonic() + rng.uniform(0, 0.06)
         try:
+            # However slow the machine, some get as far as a push.
+            deadline = time.monotonic() + (30 if rng.random() < 0.2 else 0)
+            while time.monotonic() < deadline and not victim.has_acknowledged():
+                check(store)
+            deadline = time.monotonic() + rng.uniform(0, 0.06)
             while time.monotonic() < deadline:
                 check(store)
         finally:
@@ -101,11 +118,15 @@ def test_kills_never_mix_versions_or_lose_an_acknowledged_write(stores, settings
     assert "killed" in {run.state for run in store.runs(1000)}
     store.publish(service)
     if stores == "embedded":
-        assert len(list(tmp_path.glob("own.featurewell/*/*.segment"))) == 3 * len(service.feature_view_projections)
+        assert len(list(tmp_path.glob("own.featurewell/*/*.segment"))) == 3 * len(
+            service.feature_view_projections
+        )
 
 
 def large(count, value):
-    return pa.table({"k": np.arange(count), "ts": [at(value)] * count, "v": [f"{value}" * 60] * count})
+    return pa.table(
+        {"k": np.arange(count), "ts": [at(value)] * count, "v": [f"{value}" * 60] * count}
+    )
 
 
 FULL_DISK = """
@@ -139,11 +160,17 @@ def test_a_full_disk_leaves_the_old_version_serving(tmp_path):
     paths = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
 
     done = subprocess.run(
-        [*in_own_mounts, sys.executable, "-c", FULL_DISK, tmp_path], env=paths, capture_output=True, text=True
+        [*in_own_mounts, sys.executable, "-c", FULL_DISK, tmp_path],
+        env=paths,
+        capture_output=True,
+        text=True,
     )
 
     assert done.returncode == 0, done.stderr
-    assert "No space left on device. Check that its folder is writable and its disk has room" in done.stdout
+    assert (
+        "No space left on device. Check that its folder is writable and its disk has room"
+        in done.stdout
+    )
 
 
 def test_a_redis_restart_during_a_publish_leaves_the_old_version_serving(own_redis, tmp_path):

@@ -151,7 +151,9 @@ class World:
 def play(store, seed, steps):
     world = World(store, seed)
     with warnings.catch_warnings(action="ignore"):
-        for act in world.rng.choices([world.push, world.publish, world.roll_back], [5, 2, 1], k=steps):
+        for act in world.rng.choices(
+            [world.push, world.publish, world.roll_back], [5, 2, 1], k=steps
+        ):
             act()
             world.check()
 

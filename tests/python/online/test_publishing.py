@@ -47,7 +47,9 @@ def test_only_the_newest_copy_of_a_snapshot_is_served(store, catalog):
         store.write_to_online_store("view", table("k dt v", (1, at(50), "pushed")))
 
 
-@pytest.mark.parametrize("partition", [{"dt": "20260101"}, {"dt": 20260101}, "dt=20260101", "20260101"])
+@pytest.mark.parametrize(
+    "partition", [{"dt": "20260101"}, {"dt": 20260101}, "dt=20260101", "20260101"]
+)
 def test_one_partition_can_be_published(store, catalog, partition):
     assert store.publish("view", partition=partition).rows == 2
     assert read(store, [1, 2]) == ["old", "gone"]
@@ -59,7 +61,9 @@ def test_an_unknown_partition_is_an_error_and_not_an_empty_version(store, catalo
 
 
 def test_a_service_switches_and_rolls_back_together(store):
-    views = [applied(store, table("k ts v", (1, at(0), 0), (1, at(1), 1)), name=name) for name in "ab"]
+    views = [
+        applied(store, table("k ts v", (1, at(0), 0), (1, at(1), 1)), name=name) for name in "ab"
+    ]
     store.apply(FeatureService(name="both", features=views))
     store.publish("both", as_of=at(0))
     add(store, table("k ts v", (2, at(1), 1.5)), "b")
@@ -69,7 +73,10 @@ def test_a_service_switches_and_rolls_back_together(store):
     assert read(store, [1], "a:v") == [0]
     assert len(list(store.repo_path.glob("data/*/*/*.segment"))) == 2
     (store.repo_path / "b" / "0001.parquet").unlink()
-    assert {name: version.number for name, version in store.publish("both").items()} == {"a": 2, "b": 2}
+    assert {name: version.number for name, version in store.publish("both").items()} == {
+        "a": 2,
+        "b": 2,
+    }
     store.rollback("both")
 
     assert read(store, [1], "a:v") == read(store, [1], "b:v") == [0]
@@ -137,7 +144,9 @@ def test_a_changed_view_serves_as_it_was_until_it_is_published(store):
     store.push("view_push", table("k ts v w", (2, at(0), 2, "pushed")))
 
     assert read(store, [1, 2]) == [1, 2]
-    with pytest.raises(KeyError, match="serves as it was before its last change, until it is published"):
+    with pytest.raises(
+        KeyError, match="serves as it was before its last change, until it is published"
+    ):
         read(store, [1], "view:w")
     store.publish("view")
     assert (read(store, [1, 2]), read(store, [1, 2], "view:w")) == (["1", "2"], ["w", "pushed"])
@@ -205,7 +214,9 @@ def test_every_store_of_a_view_gets_every_write(tmp_path, settings_of):
 
 
 def test_a_static_source_takes_pushes_as_they_come(store):
-    applied(store, table("k v", (1, "first"), (1, "last"), (2, "other")), timestamp_field="", ttl=HOUR)
+    applied(
+        store, table("k v", (1, "first"), (1, "last"), (2, "other")), timestamp_field="", ttl=HOUR
+    )
     store.publish("view")
     store.push("view_push", table("k v", (2, "pushed")))
 
@@ -230,7 +241,9 @@ def test_each_change_is_a_run_with_its_plan_counts_and_error(store):
     failed, published = store.runs()
 
     assert (published.number, published.operation, published.subject) == (1, "publish", "view")
-    assert published.plan == ["view in default: make a version of the newest rows of 'view' as of 2026-01-01 03:00:00"]
+    assert published.plan == [
+        "view in default: make a version of the newest rows of 'view' as of 2026-01-01 03:00:00"
+    ]
     assert published.counts == {"rows_read": 2, "rows_loaded": 1, "rows_with_null_key_or_time": 1}
     assert (published.state, failed.state) == ("succeeded", "failed")
     assert 0 < published.seconds < (clock() - published.started).total_seconds()
@@ -239,7 +252,9 @@ def test_each_change_is_a_run_with_its_plan_counts_and_error(store):
 
 def test_hot_ids_are_versioned_and_can_come_from_recent_labels(store):
     applied(store, table("k ts v", (1, at(0), 0)))
-    labels = table("k event_timestamp", *[(9, at(0))] * 5, (1, at(30)), (2, at(30)), (2, at(31)), (3, None))
+    labels = table(
+        "k event_timestamp", *[(9, at(0))] * 5, (1, at(30)), (2, at(30)), (2, at(31)), (3, None)
+    )
     assert store.get_hot_ids("k") is None
 
     assert store.set_hot_ids("k", [5, None, 5, 6]).ids.to_pylist() == [5, 6]

@@ -7,7 +7,18 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from featurewell import Aggregation, BatchFeatureView, Entity, FileSource, PushMode, errors
+from featurewell import (
+    Aggregation,
+    BatchFeatureView,
+    Entity,
+    FeatureView,
+    Field,
+    FileSource,
+    PushMode,
+    PushSource,
+    errors,
+)
+from featurewell.types import Int64
 from serving import add, applied, clock, read, reopened, trained
 from support import DAY, HOUR, at, save, table
 
@@ -19,10 +30,22 @@ MINUTE = timedelta(minutes=1)
     ("bad", "message"),
     [
         ({"k": [1, 2], "ts": [at(1)] * 2}, "the rows lack 'v', 'w'"),
-        ({"k": [1, None], "ts": [at(1)] * 2, "v": [5, 5], "w": [5, 5]}, "1 of the rows has a null key or time"),
-        ({"k": [1, 2], "ts": [at(1), None], "v": [5, 5], "w": [5, 5]}, "1 of the rows has a null key or time"),
-        ({"k": [1, 2], "ts": [at(1)] * 2, "v": [5, 5], "w": [5, 5.5]}, "Column 'w' of 'the batch'.*5.5"),
-        ({"k": [1, 2], "ts": [at(1), clock() + DAY], "v": [5, 5], "w": [5, 5]}, "over five minutes ahead"),
+        (
+            {"k": [1, None], "ts": [at(1)] * 2, "v": [5, 5], "w": [5, 5]},
+            "1 of the rows has a null key or time",
+        ),
+        (
+            {"k": [1, 2], "ts": [at(1), None], "v": [5, 5], "w": [5, 5]},
+            "1 of the rows has a null key or time",
+        ),
+        (
+            {"k": [1, 2], "ts": [at(1)] * 2, "v": [5, 5], "w": [5, 5.5]},
+            "Column 'w' of 'the batch'.*5.5",
+        ),
+        (
+            {"k": [1, 2], "ts": [at(1), clock() + DAY], "v": [5, 5], "w": [5, 5]},
+            "over five minutes ahead",
+        ),
         ({"k": [1, 2], "ts": [1, 2], "v": [5, 5], "w": [5, 5]}, "timestamp_format"),
     ],
 )
@@ -45,14 +68,19 @@ def test_a_row_may_be_a_little_ahead_of_the_clock(store):
 
 
 @pytest.mark.parametrize(
-    ("to", "online", "offline"), [(PushMode.ONLINE, 1, 0), (PushMode.OFFLINE, 0, 1), (PushMode.ONLINE_AND_OFFLINE, 1, 1)]
+    ("to", "online", "offline"),
+    [(PushMode.ONLINE, 1, 0), (PushMode.OFFLINE, 0, 1), (PushMode.ONLINE_AND_OFFLINE, 1, 1)],
 )
 def test_a_push_goes_where_it_is_told(store, to, online, offline):
     applied(store, table("k ts v", (1, at(0), 0)))
     store.publish("view")
     files = {file: file.read_bytes() for file in store.repo_path.glob("view/*")}
 
-    store.push("view_push", pd.DataFrame({"k": [1], "ts": [pd.Timestamp("2026-01-01 01:00")], "v": [1], "more": "x"}), to=to)
+    store.push(
+        "view_push",
+        pd.DataFrame({"k": [1], "ts": [pd.Timestamp("2026-01-01 01:00")], "v": [1], "more": "x"}),
+        to=to,
+    )
 
     assert (read(store, [1]), trained(store, [1], at(1))) == ([online], [offline])
     assert trained(store, [1], at(0.5)) == [0]
@@ -80,10 +108,14 @@ def test_archived_rows_keep_their_own_time_unit_and_form(store):
     save("k,ts,v\n1,20260101,1\n", store.repo_path / "view" / "rows.csv")
     applied(store, None, timestamp_format="%Y%m%d")
     instant = int(at(1).timestamp()) * 10**9 + 1
-    store.write_to_offline_store("view", {"k": [1], "ts": pa.array([instant], pa.timestamp("ns")), "v": [2]})
+    store.write_to_offline_store(
+        "view", {"k": [1], "ts": pa.array([instant], pa.timestamp("ns")), "v": [2]}
+    )
 
     labels = {"k": [1, 1], "event_timestamp": pa.array([instant - 1, instant], pa.timestamp("ns"))}
-    result = store.get_historical_features(labels, ["view:v"], include_event_timestamps=True).to_arrow()
+    result = store.get_historical_features(
+        labels, ["view:v"], include_event_timestamps=True
+    ).to_arrow()
 
     assert result["v"].to_pylist() == [1, 2]
     assert result["v__ts"].cast(pa.int64()).to_pylist() == [int(at(0).timestamp()) * 10**9, instant]
@@ -210,7 +242,9 @@ def test_training_can_wait_for_the_arrival_of_live_rows(store):
 
 def test_a_window_with_a_precision_keeps_a_bounded_state(store):
     def stored_bytes(count):
-        times = pa.array([*range(0, 36_000_000, 36_000_000 // count), 40_000_000], pa.timestamp("ms"))
+        times = pa.array(
+            [*range(0, 36_000_000, 36_000_000 // count), 40_000_000], pa.timestamp("ms")
+        )
         tiled = Aggregation(name="v", function="count", time_window=DAY, precision=HOUR)
         applied(store, pa.table({"k": [1] * len(times), "ts": times}), aggregations=[tiled])
         return store.publish("view").bytes
@@ -224,3 +258,18 @@ def test_a_read_before_the_newest_published_event_is_an_error_where_it_cannot_be
 
     with pytest.raises(ValueError, match="is before the newest event that was published"):
         read(store, [1], now=at(3))
+
+
+def test_a_push_source_needs_no_batch_source(store):
+    schema = [Field(name="k", dtype=Int64), Field(name="x", dtype=Int64)]
+    total = Aggregation("x", "sum", name="v")
+    options = {"entities": [Entity(name="k")], "source": PushSource(name="live")}
+    store.apply(FeatureView(name="view", schema=schema, aggregations=[total], **options))
+
+    store.push("live", table("k event_timestamp x", (1, at(0), 1), (1, at(1), 2)))
+
+    assert read(store, [1]) == trained(store, [1], at(2)) == [3]
+    assert read(store, [1], "view:x") == [2]
+    assert not store.plan(store.get_feature_view("view")).changes
+    with pytest.raises(errors.DefinitionError, match="nothing says what type 'k' has"):
+        store.apply(FeatureView(name="other", schema=schema[1:], **options))

@@ -7,6 +7,8 @@ import pytest
 
 from featurewell import Aggregation
 from featurewell.errors import ConfigError, OnlineStoreError
+from featurewell.infra.online_stores.redis import RedisOnlineStoreConfig
+from featurewell.infra.online_stores.sqlite import SqliteOnlineStoreConfig
 from serving import applied, installed, open_store, read, reopened
 from support import at, table
 from testbed import servers
@@ -21,12 +23,23 @@ def published(folder, settings):
     return store
 
 
+def test_feasts_classes_configure_a_store(own_redis, tmp_path):
+    on_redis = RedisOnlineStoreConfig(connection_string=own_redis.address)
+    for settings in (on_redis, SqliteOnlineStoreConfig(path=tmp_path / "own.db")):
+        assert read(published(tmp_path, settings), [1]) == [1]
+
+    assert own_redis.call("DBSIZE") > 0
+    assert (tmp_path / "own.db.featurewell").is_dir()
+
+
 def test_a_redis_that_is_down_is_an_error(own_redis, tmp_path):
     store = published(tmp_path, own_redis.settings)
     assert read(store, [1]) == [1]
     own_redis.kill()
 
-    with pytest.raises(OnlineStoreError, match=f"Cannot use Redis at {own_redis.address}: .*refused"):
+    with pytest.raises(
+        OnlineStoreError, match=f"Cannot use Redis at {own_redis.address}: .*refused"
+    ):
         read(store, [1])
     own_redis.start()
 
@@ -36,7 +49,9 @@ def test_a_redis_that_is_down_is_an_error(own_redis, tmp_path):
 def test_a_server_that_says_nothing_times_out(tmp_path):
     with socket.create_server((servers.HOST, 0)) as silent:
         address = f"{servers.HOST}:{silent.getsockname()[1]}"
-        store = open_store(tmp_path, {"type": "redis", "connection_string": f"{address},socket_timeout=0.05"})
+        store = open_store(
+            tmp_path, {"type": "redis", "connection_string": f"{address},socket_timeout=0.05"}
+        )
         applied(store, HISTORY)
 
         with pytest.raises(OnlineStoreError, match="no answer in 50 ms"):
@@ -53,7 +68,9 @@ def test_a_redis_that_may_evict_our_keys_is_refused(own_redis, tmp_path, policy,
 
     for use in (lambda: store.publish("view"), lambda: read(reopened(store), [1])):
         if is_refused:
-            with pytest.raises(OnlineStoreError, match=f"policy is {policy}. Set that to noeviction"):
+            with pytest.raises(
+                OnlineStoreError, match=f"policy is {policy}. Set that to noeviction"
+            ):
                 use()
         else:
             assert use()
@@ -64,7 +81,11 @@ def test_a_redis_that_lost_its_data_is_an_error_and_not_nulls(own_redis, tmp_pat
     assert read(store, [1]) == [1]
     own_redis.call("FLUSHALL")
 
-    for use in (lambda: read(store, [1]), lambda: read(reopened(store), [1]), lambda: store.push("view_push", HISTORY)):
+    for use in (
+        lambda: read(store, [1]),
+        lambda: read(reopened(store), [1]),
+        lambda: store.push("view_push", HISTORY),
+    ):
         with pytest.raises(OnlineStoreError, match="lost what was written to the view 'view'"):
             use()
     store.publish("view")
@@ -74,7 +95,9 @@ def test_a_redis_that_lost_its_data_is_an_error_and_not_nulls(own_redis, tmp_pat
 
 def test_publishing_restores_pushed_events_that_redis_lost(own_redis, tmp_path):
     store = open_store(tmp_path, own_redis.settings)
-    applied(store, table("k ts", (1, at(0))), aggregations=[Aggregation(name="v", function="count")])
+    applied(
+        store, table("k ts", (1, at(0))), aggregations=[Aggregation(name="v", function="count")]
+    )
     store.publish("view")
     store.push("view_push", table("k ts", (1, at(1)), (1, at(2))))
     own_redis.call("FLUSHALL")
@@ -134,7 +157,10 @@ def test_tls_and_logins_are_checked(settings_of, tmp_path, change, message):
     assert "s3cr" not in str(caught.value) + store.runs()[0].error
 
 
-@pytest.mark.parametrize("connection", ["redis://u:s3cr@host", "h:1,password=a,s3cr", "h:1,password=a,s3cr=t", "ssl=s3cr"])
+@pytest.mark.parametrize(
+    "connection",
+    ["redis://u:s3cr@host", "h:1,password=a,s3cr", "h:1,password=a,s3cr=t", "ssl=s3cr"],
+)
 def test_a_bad_connection_string_is_refused_without_being_repeated(tmp_path, connection):
     with pytest.raises(ConfigError, match="connection_string") as caught:
         open_store(tmp_path, {"type": "redis", "connection_string": connection})
