@@ -77,8 +77,7 @@ nb::object StoreHotIds(const FeatureStore& store, const nb::object& call) {
 nb::list EventSeconds(const OnlineResponse& response, size_t column) {
   nb::list seconds;
   for (const Nanos time : response.EventTimes(column)) {
-    seconds.append(
-        time == -kForever ? 0 : static_cast<int64_t>(FloorDivideNanos(time, kNanosPerSecond)));
+    seconds.append(static_cast<int64_t>(FloorDivideNanos(time, kNanosPerSecond)));
   }
   return seconds;
 }

@@ -92,8 +92,11 @@ Result<arrow::ArrayVector> OnlineFetcher::Rows(const Job& job) {
     const RowLookup::Row row = job.rows->Newest(key);
     if (row.values.empty()) continue;
     const bool is_fresh = job.view->IsFresh(row.event_time, now_);
-    matches.of_keys[key].status = is_fresh ? ValueStatus::kPresent : ValueStatus::kOutsideMaxAge;
-    matches.of_keys[key].event_time = row.event_time;
+    const Nanos time = row.event_time == -kForever ? 0 : row.event_time;
+    const auto seconds = static_cast<int64_t>(FloorDivideNanos(time, kNanosPerSecond));
+    matches.of_keys[key] = {seconds,
+                            static_cast<int32_t>(time - ToNanos(seconds, TimeUnit::SECOND)),
+                            is_fresh ? ValueStatus::kPresent : ValueStatus::kOutsideMaxAge};
     if (is_fresh) rows[key] = row.values;
   }
   if (const std::vector<uint32_t>& places = *job.set->key_of_rows; places.size() != count) {

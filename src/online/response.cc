@@ -30,9 +30,10 @@ std::vector<ValueStatus> OnlineResponse::Statuses(size_t i) const {
 
 std::vector<Nanos> OnlineResponse::EventTimes(size_t i) const {
   const std::optional<size_t>& step = column(i).step;
-  std::vector<Nanos> times(static_cast<size_t>(rows), -kForever);
+  std::vector<Nanos> times(static_cast<size_t>(rows));
   for (size_t row = 0; step && row < times.size(); ++row) {
-    times[row] = matches[*step].At(row).event_time;
+    const Matches::Match& match = matches[*step].At(row);
+    times[row] = ToNanos(match.seconds, TimeUnit::SECOND) + match.nanos;
   }
   return times;
 }

@@ -21,8 +21,9 @@ enum class ValueStatus : uint8_t { kPresent = 1, kNullValue, kNotFound, kOutside
 /// The row that one use of a view found for each of a request's rows.
 struct Matches {
   struct Match {
+    int64_t seconds = 0;  ///< With `nanos`, its event time; the epoch if it has none.
+    int32_t nanos = 0;
     ValueStatus status = ValueStatus::kNotFound;
-    Nanos event_time = -kForever;
   };
 
   const Match& At(size_t row) const {
@@ -50,7 +51,7 @@ struct OnlineResponse {
 
   std::vector<ValueStatus> Statuses(size_t column) const;
 
-  /// The event time of each value's row; `-kForever` where it has none.
+  /// The event time of each value's row; the epoch where it has none.
   std::vector<Nanos> EventTimes(size_t column) const;
 
   /// Whether it depends only on request columns of length one, and so is the same in every row.

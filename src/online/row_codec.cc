@@ -119,25 +119,36 @@ class ColumnWriter {
   std::vector<char*> cursors_;
 };
 
-/// Takes one column after another off the front of every row.
-class ColumnReader {
+/// A few rows, from the front of which one column after another is taken. They are so few that they
+/// stay in the nearest cache throughout.
+class RowBlock {
  public:
-  ColumnReader(std::span<const std::string_view> rows, std::string_view all_null, size_t bytes)
-      : arena_(FlatArray<uint64_t>(bytes / sizeof(uint64_t)).buffer()), rows_(rows.size()) {
+  static constexpr size_t kRows = 96;
+
+  void Load(std::span<const std::string_view> rows, std::string_view all_null) {
+    rows_.resize(rows.size());
     for (size_t row = 0; row < rows.size(); ++row) {
       rows_[row].values = ByteReader(rows[row].empty() ? all_null : rows[row]);
       rows_[row].bitmap = rows_[row].values.Take(all_null.size()).begin();
     }
+    null_anywhere_.resize(all_null.size());
     for (size_t byte = 0; byte < all_null.size(); ++byte) {
       unsigned any = 0;
       for (const Row& row : rows_) any |= static_cast<uint8_t>(row.bitmap[byte]);
-      null_anywhere_.push_back(static_cast<char>(any));
+      null_anywhere_[byte] = static_cast<char>(any);
     }
   }
 
-  /// What a column needs of the arena.
-  static size_t RoomFor(const Column& column, size_t rows) {
-    return (((rows * column.width) / sizeof(uint64_t)) + 1) * sizeof(uint64_t);
+  void ForEach(size_t column, const auto& read, const auto& on_null) {
+    Row* rows = rows_.data();
+    const bool has_nulls = IsSet(null_anywhere_.data(), column);
+    for (size_t row = 0, count = rows_.size(); row < count; ++row) {
+      if (has_nulls && IsSet(rows[row].bitmap, column)) {
+        on_null(row);
+      } else {
+        read(row, rows[row].values);
+      }
+    }
   }
 
   void Skip(size_t index, const Column& column) {
@@ -150,55 +161,47 @@ class ColumnReader {
     }
   }
 
-  Result<DataPtr> Read(size_t index, const Column& column) {
-    const auto length = std::ssize(rows_);
-    if (column.form == Form::kNull) return arrow::ArrayData::Make(column.type, length, {nullptr});
-    arrow::BufferVector buffers(2);
-    if (column.width > 0) {
-      buffers[1] = ReadFixed(index, column);
-    } else {
-      std::vector<std::string_view> values(rows_.size());
-      ForEach(index, [&](size_t row, ByteReader& in) { values[row] = in.Sized(); }, [](size_t) {});
-      if (column.form == Form::kNested) return ReadNested(column.type, values);
-      ARROW_RETURN_NOT_OK(column.form == Form::kBytes ? Join<int32_t>(values, buffers)
-                                                      : Join<int64_t>(values, buffers));
-    }
-    if (nulls_ > 0) {
-      buffers[0] = MakeBitmap(rows_.size(), [&](size_t row) { return !rows_[row].IsNull(index); });
-    }
-    return arrow::ArrayData::Make(column.type, length, std::move(buffers), nulls_);
-  }
-
  private:
   struct Row {
     ByteReader values;
     const char* bitmap = nullptr;
-
-    bool IsNull(size_t index) const {
-      return arrow::bit_util::GetBit(reinterpret_cast<const uint8_t*>(bitmap), index);
-    }
   };
 
-  void ForEach(size_t index, const auto& read, const auto& on_null) {
-    int64_t nulls = 0;
-    Row* rows = rows_.data();
-    const bool has_nulls = Row{.bitmap = null_anywhere_.data()}.IsNull(index);
-    for (size_t row = 0, count = rows_.size(); row < count; ++row) {
-      if (has_nulls && rows[row].IsNull(index)) {
-        ++nulls;
-        on_null(row);
-      } else {
-        read(row, rows[row].values);
-      }
-    }
-    nulls_ = nulls;
+  static bool IsSet(const char* bitmap, size_t bit) {
+    return arrow::bit_util::GetBit(reinterpret_cast<const uint8_t*>(bitmap), bit);
   }
 
-  std::shared_ptr<arrow::Buffer> ReadFixed(size_t index, const Column& column) {
-    const auto room = static_cast<int64_t>(RoomFor(column, rows_.size()));
-    uint8_t* out = arena_->mutable_data() + used_;
-    WithWidth(column.width, [&](auto width) {
-      const auto zero = [=](size_t row) { std::memset(out + (row * width), 0, width); };
+  std::vector<Row> rows_;
+  std::string null_anywhere_;  ///< The rows' bitmaps, joined.
+};
+
+/// Makes the array of one column, a block of rows at a time.
+class ColumnReader {
+ public:
+  /// `fixed` has `RoomFor` the column.
+  ColumnReader(const Column& column, size_t rows, std::shared_ptr<arrow::Buffer> fixed)
+      : column_(&column),
+        rows_(rows),
+        fixed_(std::move(fixed)),
+        values_(column.width > 0 ? 0 : rows) {}
+
+  static int64_t RoomFor(const Column& column, size_t rows) {
+    return arrow::bit_util::RoundUpToMultipleOf8(static_cast<int64_t>(rows * column.width));
+  }
+
+  void Read(RowBlock& block, size_t index, size_t first) {
+    if (column_->width == 0) {
+      std::string_view* values = values_.data() + first;
+      return block.ForEach(
+          index, [=](size_t row, ByteReader& in) { values[row] = in.Sized(); },
+          [=, this](size_t row) { SetNull(first + row); });
+    }
+    WithWidth(column_->width, [&](auto width) {
+      uint8_t* out = fixed_->mutable_data() + (first * width);
+      const auto zero = [=, this](size_t row) {
+        std::memset(out + (row * width), 0, width);
+        SetNull(first + row);
+      };
       const auto copy = [=](size_t row, ByteReader& in) {
         std::memcpy(out + (row * width), in.Take(width).begin(), width);
       };
@@ -206,38 +209,57 @@ class ColumnReader {
         const int64_t value = UnZigZag(in.UnevenVarint());
         std::memcpy(out + (row * width), &value, std::min<size_t>(width, sizeof(value)));
       };
-      column.form == Form::kInteger ? ForEach(index, widen, zero) : ForEach(index, copy, zero);
+      column_->form == Form::kInteger ? block.ForEach(index, widen, zero)
+                                      : block.ForEach(index, copy, zero);
     });
-    if (column.form == Form::kBool) return PackBits({out, rows_.size()});
-    return std::make_shared<arrow::Buffer>(arena_, std::exchange(used_, used_ + room), room);
+  }
+
+  Result<DataPtr> Finish() && {
+    const Form form = column_->form;
+    const auto length = static_cast<int64_t>(rows_);
+    if (form == Form::kNull) return arrow::ArrayData::Make(column_->type, length, {nullptr});
+    if (form == Form::kNested) return ReadNested(column_->type, values_);
+    arrow::BufferVector buffers(2);
+    if (nulls_ > 0) buffers[0] = PackBits(is_valid_);
+    buffers[1] = form == Form::kBool ? PackBits({fixed_->data(), rows_}) : std::move(fixed_);
+    if (form == Form::kBytes) ARROW_RETURN_NOT_OK(Join<int32_t>(buffers));
+    if (form == Form::kLargeBytes) ARROW_RETURN_NOT_OK(Join<int64_t>(buffers));
+    return arrow::ArrayData::Make(column_->type, length, std::move(buffers), nulls_);
+  }
+
+ private:
+  void SetNull(size_t row) {
+    if (nulls_++ == 0) is_valid_.assign(rows_, 1);
+    is_valid_[row] = 0;
   }
 
   template <typename Offset>
-  static Status Join(const std::vector<std::string_view>& values, arrow::BufferVector& buffers) {
-    const FlatArray<Offset> offsets(values.size() + 1);
+  Status Join(arrow::BufferVector& buffers) const {
+    const FlatArray<Offset> offsets(rows_ + 1);
     size_t size = 0;
-    for (size_t row = 0; row < values.size(); ++row) {
-      offsets[row] = static_cast<Offset>(std::exchange(size, size + values[row].size()));
+    for (size_t row = 0; row < rows_; ++row) {
+      offsets[row] = static_cast<Offset>(std::exchange(size, size + values_[row].size()));
     }
     if (size > std::numeric_limits<Offset>::max()) {
       return Error(ErrorKind::kData, "a column would take over 2 GB. Ask for fewer rows at once.");
     }
     offsets.back() = static_cast<Offset>(size);
     const FlatArray<uint8_t> bytes(size);
-    for (size_t row = 0; row < values.size(); ++row) {
-      CopyBytes(bytes.data() + offsets[row], reinterpret_cast<const uint8_t*>(values[row].data()),
-                values[row].size());
+    for (size_t row = 0; row < rows_; ++row) {
+      CopyBytes(bytes.data() + offsets[row], reinterpret_cast<const uint8_t*>(values_[row].data()),
+                values_[row].size());
     }
     buffers[1] = offsets.buffer();
     buffers.push_back(bytes.buffer());
     return Status::OK();
   }
 
-  std::shared_ptr<arrow::Buffer> arena_;
-  int64_t used_ = 0;
-  std::vector<Row> rows_;
-  std::string null_anywhere_;  ///< The rows' bitmaps, joined.
-  int64_t nulls_ = 0;          ///< In the last column.
+  const Column* column_;
+  size_t rows_;
+  std::shared_ptr<arrow::Buffer> fixed_;
+  std::vector<std::string_view> values_;  ///< If they have no fixed width.
+  std::vector<uint8_t> is_valid_;         ///< Empty while none is null.
+  int64_t nulls_ = 0;
 };
 
 size_t WordsOf(Nanos time) { return time == -kForever ? 0 : FitsInt64(time) ? 1 : 2; }
@@ -302,22 +324,30 @@ EncodedValues RowCodec::Encode(std::span<const RowStamp> stamps,
 
 Result<arrow::ArrayVector> RowCodec::Decode(std::span<const std::string_view> rows,
                                             std::span<const size_t> wanted) const {
-  size_t room = 0;
-  size_t end = 0;
+  // One allocation for all columns of a fixed width, since a request may have only one row.
+  int64_t room = 0;
+  for (const size_t c : wanted) room += ColumnReader::RoomFor(columns_[c], rows.size());
+  const auto arena = FlatArray<uint8_t>(static_cast<size_t>(room)).buffer();
+  std::vector<ColumnReader> readers;
+  readers.reserve(wanted.size());
+  std::vector<ColumnReader*> of_columns(wanted.empty() ? 0 : std::ranges::max(wanted) + 1);
   for (const size_t c : wanted) {
-    room += ColumnReader::RoomFor(columns_[c], rows.size());
-    end = std::max(end, c + 1);
+    const int64_t own = ColumnReader::RoomFor(columns_[c], rows.size());
+    of_columns[c] = &readers.emplace_back(columns_[c], rows.size(),
+                                          arrow::SliceMutableBuffer(arena, room -= own, own));
   }
-  ColumnReader reader(rows, all_null_, room);
-  arrow::ArrayVector arrays(wanted.size());
-  for (size_t c = 0; c < end; ++c) {
-    const auto place = std::ranges::find(wanted, c);
-    if (place == wanted.end()) {
-      reader.Skip(c, columns_[c]);
-      continue;
+  RowBlock block;
+  for (size_t first = 0; first < rows.size(); first += RowBlock::kRows) {
+    block.Load(rows.subspan(first, std::min(RowBlock::kRows, rows.size() - first)), all_null_);
+    for (size_t c = 0; c < of_columns.size(); ++c) {
+      of_columns[c] == nullptr ? block.Skip(c, columns_[c]) : of_columns[c]->Read(block, c, first);
     }
-    ARROW_ASSIGN_OR_RAISE(const DataPtr data, reader.Read(c, columns_[c]));
-    arrays[static_cast<size_t>(place - wanted.begin())] = arrow::MakeArray(data);
+  }
+  arrow::ArrayVector arrays;
+  arrays.reserve(readers.size());
+  for (ColumnReader& reader : readers) {
+    ARROW_ASSIGN_OR_RAISE(const DataPtr data, std::move(reader).Finish());
+    arrays.push_back(arrow::MakeArray(data));
   }
   return arrays;
 }

@@ -74,8 +74,8 @@ std::string EncodeTiles(std::span<const Tile> tiles) {
   return bytes;
 }
 
-Tile ReadTile(ByteReader& in) {
-  Tile tile{.level = in.Fixed<uint8_t>() + Tile::kEvent};
+void ReadTile(ByteReader& in, Tile& tile) {
+  tile.level = in.Fixed<uint8_t>() + Tile::kEvent;
   ByteReader::Require(tile.level < 64);
   tile.last = tile.first = in.Fixed<int64_t>();
   if (tile.is_event()) {
@@ -87,11 +87,12 @@ Tile ReadTile(ByteReader& in) {
     tile.fingerprint = in.Fixed<uint64_t>();
   }
   tile.payload = in.Sized();
-  return tile;
 }
 
 void ReadTiles(std::string_view bytes, std::vector<Tile>& tiles) {
-  for (ByteReader in(bytes); !in.is_done();) tiles.push_back(ReadTile(in));
+  constexpr size_t kUsualBytes = 20;
+  tiles.reserve(tiles.size() + std::min(bytes.size() / kUsualBytes, kMostTilesInNode));
+  for (ByteReader in(bytes); !in.is_done();) ReadTile(in, tiles.emplace_back());
 }
 
 std::vector<size_t> StoredLanes(const BoundWindows& windows) {

@@ -71,7 +71,7 @@ void AppendTile(const Tile& tile, std::string& out);
 std::string EncodeTiles(std::span<const Tile> tiles);
 
 /// Both throw std::invalid_argument for damaged bytes. The second appends to `tiles`.
-Tile ReadTile(ByteReader& in);
+void ReadTile(ByteReader& in, Tile& tile);
 void ReadTiles(std::string_view bytes, std::vector<Tile>& tiles);
 
 /// The lanes that an event's payload holds, in its order.

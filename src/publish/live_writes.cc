@@ -230,7 +230,9 @@ Status LiveWriter::Prune() {
   });
   ARROW_RETURN_NOT_OK(store_->bytes().Scan(space, [&](std::string_view key, std::string_view root) {
     ByteReader tiles(WithoutTag(root));
-    return ReadTile(tiles).last < oldest ? batches.Add({HashBytes(key), 0, key}) : Status::OK();
+    Tile first;
+    ReadTile(tiles, first);
+    return first.last < oldest ? batches.Add({HashBytes(key), 0, key}) : Status::OK();
   }));
   return batches.Flush();
 }

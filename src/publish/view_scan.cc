@@ -320,8 +320,10 @@ Result<ScanTally> ViewScan::Events(const RecordSink& sink) const {
 
 ArrivedEvent ReadEvent(std::string_view value) {
   ByteReader in(value);
-  const Tile tile = ReadTile(in);
-  return {tile, TickOf(in.Varint())};
+  ArrivedEvent event;
+  ReadTile(in, event.tile);
+  event.arrival = TickOf(in.Varint());
+  return event;
 }
 
 const Record& NewestRow(std::span<const Record> rows) {

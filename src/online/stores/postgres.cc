@@ -13,24 +13,29 @@ using Texts = std::vector<std::string_view>;
 
 /// A root changes only if its tag is as expected, and a key's nodes only if its root did. A root
 /// that is already the new one was set by an attempt whose answer got lost.
+///
+/// Rows are found one by one through the primary key, and then changed by their place. As joins,
+/// they would get a quadratic plan whenever a space is newer than the table's statistics.
 constexpr std::string_view kSwap = R"(
-WITH c AS (SELECT * FROM unnest($2::bytea[], $3::bytea[], $4::bytea[]) WITH ORDINALITY
-           c (key, tag, value, n)),
-updated AS (UPDATE {cells} t SET value = c.value FROM c WHERE (t.space, t.node, t.key) = ($1, '', c.key)
+WITH c AS MATERIALIZED (
+  SELECT * FROM unnest($2::bytea[], $3::bytea[], $4::bytea[]) WITH ORDINALITY c (key, tag, value, n)
+  LEFT JOIN LATERAL (SELECT ctid AS place, value AS old FROM {cells} t
+                     WHERE (t.space, t.node, t.key) = ($1, '', c.key) LIMIT 1) t ON true),
+updated AS (UPDATE {cells} t SET value = c.value FROM c WHERE t.ctid = c.place
             AND c.value <> '' AND substr(t.value, 1, 8) = c.tag RETURNING t.key),
-deleted AS (DELETE FROM {cells} t USING c WHERE (t.space, t.node, t.key) = ($1, '', c.key)
+deleted AS (DELETE FROM {cells} t USING c WHERE t.ctid = c.place
             AND c.value = '' AND substr(t.value, 1, 8) = c.tag RETURNING t.key),
 added AS (INSERT INTO {cells} SELECT $1, '', key, value FROM c WHERE tag = '' AND value <> ''
           ORDER BY key ON CONFLICT DO NOTHING RETURNING key),
 made AS (TABLE updated UNION ALL TABLE deleted UNION ALL TABLE added),
 nodes AS (SELECT * FROM unnest($5::bytea[], $6::bytea[], $7::bytea[]) n (key, node, value)
-          WHERE key IN (TABLE made)),
+          WHERE (key IN (TABLE made)) IS TRUE),
 put AS (INSERT INTO {cells} SELECT $1, node, key, value FROM nodes WHERE value <> ''
         ON CONFLICT (space, node, key) DO UPDATE SET value = excluded.value),
-cut AS (DELETE FROM {cells} t USING nodes n
-        WHERE (t.space, t.node, t.key) = ($1, n.node, n.key) AND n.value = '')
-SELECT n FROM c WHERE key IN (TABLE made) OR value = coalesce(
-  (SELECT value FROM {cells} t WHERE (t.space, t.node, t.key) = ($1, '', c.key)), ''))";
+cut AS (DELETE FROM {cells} WHERE ctid = ANY (ARRAY(
+          SELECT (SELECT ctid FROM {cells} t WHERE (t.space, t.node, t.key) = ($1, n.node, n.key))
+          FROM nodes n WHERE value = '')))
+SELECT n FROM c WHERE key IN (TABLE made) OR value = coalesce(old, ''))";
 
 /// The table appears, whole and indexed, when its transaction commits.
 class Writer final : public SegmentWriter {

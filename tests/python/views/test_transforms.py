@@ -18,6 +18,7 @@ from featurewell import (
     StreamFeatureView,
     TableSource,
     errors,
+    join,
 )
 from featurewell.batch_feature_view import batch_feature_view
 from featurewell.on_demand_feature_view import on_demand_feature_view
@@ -115,9 +116,9 @@ import helpers
 from featurewell import Field, RequestSource, types
 from featurewell.on_demand_feature_view import on_demand_feature_view
 
-request = RequestSource(name="request", schema=[Field(name="extra", dtype=types.Int64)])
+request = RequestSource(name="request", schema=[Field(name="extra", dtype=Int64)])
 
-@on_demand_feature_view(sources=[request], schema=[Field(name="v", dtype=types.Int64)])
+@on_demand_feature_view(sources=[request], schema=[Field(name="v", dtype=Int64)])
 def scaled(df):
     return {"v": helpers.scale(df["extra"])}
 """,
@@ -191,3 +192,16 @@ def test_a_stream_view_aggregates_its_batch_source_under_feasts_names(store):
 def test_a_mode_that_cannot_run_names_the_nearest_way():
     with pytest.raises(errors.DefinitionError, match="use an ExpressionView"):
         on_demand_feature_view(sources=[STATS], schema=[], mode="substrait")(len)
+
+
+@pytest.mark.parametrize("as_result", [lambda frame: frame, lambda frame: {"y": frame["y"]}])
+def test_rows_that_a_pandas_function_sorts_go_back_to_their_labels(as_result):
+    request = RequestSource(name="request", schema=[Field(name="x", dtype=Int64)])
+    doubled = OnDemandFeatureView(
+        name="doubled",
+        sources=[request],
+        schema=[Field(name="y", dtype=Int64)],
+        udf=lambda rows: as_result(rows.sort_values("x").assign(y=lambda own: own["x"] * 2)),
+    )
+
+    assert join({"x": [3, 1, 2]}, [doubled]).to_arrow()["y"].to_pylist() == [6, 2, 4]
