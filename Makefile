@@ -41,11 +41,12 @@ bench-training bench-windows bench-online: bench-%: build
 	$(BIN)/python -m benchmarks.$* $(SHAPES)
 
 # The wheel carries the system libraries that it links, and finds Arrow in the pyarrow wheel.
-wheel: .venv/installed
-	rm -rf dist build/wheel/dist
-	$(BIN)/pip wheel --quiet --no-deps --no-build-isolation -Cbuild-dir=build/wheel -w build/wheel/dist .
+wheel: build
+	rm -rf dist build/wheel
+	$(BIN)/pip wheel --quiet --no-deps --no-build-isolation -w build/wheel . \
+		-Cbuild-dir=$(BUILD) -Ccmake.define.FEATUREWELL_TESTS=ON
 	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --exclude 'libarrow*' --exclude 'libparquet*' \
-		-w dist build/wheel/dist/*.whl
+		-w dist build/wheel/*.whl
 
 # The C++ SDK with every library that it needs, for a machine that has no Python.
 dist: wheel

@@ -10,6 +10,8 @@
 
 #include <arrow/util/string.h>
 
+#include "publish/deletion.h"
+
 namespace featurewell {
 namespace {
 

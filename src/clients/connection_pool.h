@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -19,8 +20,9 @@ class ConnectionPool {
   std::unique_ptr<Connection> Take(const std::string& address) const {
     const std::scoped_lock lock(state_->mutex);
     auto& idle = state_->idle[address];
+    if (!idle.empty() && Clock::now() - idle.back().since > kLongestIdle) idle.clear();
     if (idle.empty()) return nullptr;
-    auto connection = std::move(idle.back());
+    auto connection = std::move(idle.back().connection);
     idle.pop_back();
     return connection;
   }
@@ -28,7 +30,7 @@ class ConnectionPool {
   void Return(const std::string& address, std::unique_ptr<Connection> connection) const {
     const std::scoped_lock lock(state_->mutex);
     auto& idle = state_->idle[address];
-    if (idle.size() < kMostIdle) idle.push_back(std::move(connection));
+    if (idle.size() < kMostIdle) idle.push_back({std::move(connection), Clock::now()});
   }
 
   /// Where one connection has broken, so most likely have the others.
@@ -38,11 +40,20 @@ class ConnectionPool {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   static constexpr size_t kMostIdle = 64;
+  /// Servers and load balancers drop idle connections, some without a word.
+  static constexpr std::chrono::seconds kLongestIdle{50};
+
+  struct Idle {
+    std::unique_ptr<Connection> connection;
+    Clock::time_point since;
+  };
 
   struct State {
     std::mutex mutex;
-    std::map<std::string, std::vector<std::unique_ptr<Connection>>> idle;
+    std::map<std::string, std::vector<Idle>> idle;
   };
 
   PerProcess<State> state_;

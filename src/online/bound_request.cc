@@ -94,18 +94,25 @@ class BoundRequest::Binder : public PlanTypes {
     return static_cast<size_t>(std::ranges::find(names_, name) - names_.begin());
   }
 
-  /// As in Feast, an entity's name works in place of its join key.
-  Status NameColumns(const EntityRows& rows) {
-    std::set<std::string> own_names;
+  /// Returns the names of all the caller's columns that the plan has.
+  std::set<std::string> FindKeys() {
+    std::set<std::string> names;
     for (const Step& step : session_->plan.steps) {
       for (const KeyBinding& key : step.keys) {
-        if (!key.origin.step) own_names.insert(key.origin.name);
-        if (!key.origin.step && !key.origin.is_request) keys_.insert(key.origin.name);
+        if (key.origin.step) continue;
+        names.insert(key.origin.name);
+        if (!key.origin.is_request) keys_.insert(key.origin.name);
       }
       for (const StepInput& input : step.inputs) {
-        if (!input.origin.step) own_names.insert(input.origin.name);
+        if (!input.origin.step) names.insert(input.origin.name);
       }
     }
+    return names;
+  }
+
+  /// As in Feast, an entity's name works in place of its join key.
+  Status NameColumns(const EntityRows& rows) {
+    const std::set<std::string> own_names = FindKeys();
     for (const std::string& name : rows.names) {
       const auto key = session_->join_keys.find(name);
       const bool is_key = key != session_->join_keys.end() && !own_names.contains(name) &&

@@ -26,12 +26,12 @@ std::shared_ptr<const SegmentFile> BucketCache::FindFile(uint64_t segment, int64
 }
 
 void BucketCache::Add(const Name& name, std::string_view bucket) const {
-  Bytes copy = std::make_shared<const std::string>(bucket);
+  const Bytes copy = std::make_shared<const std::string>(bucket);
   const std::scoped_lock lock(state_->mutex);
-  Keep(*state_, name, std::move(copy));
+  Keep(*state_, name, copy);
 }
 
-void BucketCache::Keep(State& state, const Name& name, Bytes bucket) const {
+void BucketCache::Keep(State& state, const Name& name, const Bytes& bucket) const {
   constexpr size_t kOverheadBytes = 128;
   const size_t bytes = bucket->size() + kOverheadBytes;
   if (bytes > most_bytes_ / 2) return;
@@ -39,7 +39,7 @@ void BucketCache::Keep(State& state, const Name& name, Bytes bucket) const {
     state.older = std::exchange(state.recent, {});
     state.recent_bytes = 0;
   }
-  if (state.recent.emplace(name, std::move(bucket)).second) state.recent_bytes += bytes;
+  if (state.recent.emplace(name, bucket).second) state.recent_bytes += bytes;
 }
 
 void BucketCache::Pin(Pinned pinned) const {

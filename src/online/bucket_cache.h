@@ -59,7 +59,7 @@ class BucketCache {
     Counts counts;
   };
 
-  void Keep(State& state, const Name& name, Bytes bucket) const;
+  void Keep(State& state, const Name& name, const Bytes& bucket) const;
 
   size_t most_bytes_;
   PerProcess<State> state_;

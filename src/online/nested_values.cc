@@ -163,8 +163,9 @@ class RunReader {
 }  // namespace
 
 const arrow::DataType& StorageOf(const arrow::DataType& type) {
-  if (type.id() != Type::EXTENSION) return type;
-  return *static_cast<const arrow::ExtensionType&>(type).storage_type();
+  const bool is_extended = type.id() == Type::EXTENSION;
+  return *(is_extended ? static_cast<const arrow::ExtensionType&>(type).storage_type().get()
+                       : &type);
 }
 
 bool HasStoredForm(const arrow::DataType& type) {

@@ -81,7 +81,7 @@ Result<OnlineReader::CompiledPtr> OnlineReader::Current() const {
   }
   const uint64_t updates = Registry::UpdatesInThisProcess();
   ARROW_ASSIGN_OR_RAISE(Session session, Session::Make(request_, *project_, transformer_));
-  const auto fresh = std::make_shared<const Compiled>(std::move(session));
+  auto fresh = std::make_shared<const Compiled>(std::move(session));
   fresh->updates_seen_ = updates;
   fresh->next_check_ = Clock::now() + kRegistryInterval;
   Replace(known, fresh);

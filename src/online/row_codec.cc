@@ -311,7 +311,7 @@ EncodedValues RowCodec::Encode(std::span<const RowStamp> stamps,
   std::vector<char*> bitmaps(rows);
   char* start = memory.get();
   for (size_t row = 0; row < rows; start += room_for_any + room[row++]) {
-    encoded.values[row] = {start, 0};
+    encoded.values[row] = {start, start};
     bitmaps[row] = stamps[row].Write(start);
   }
   ColumnWriter writer(std::move(bitmaps), all_null_.size());

@@ -18,7 +18,7 @@ void EndAbandonedDrafts(Manifest& manifest) {
 Status Settle(const OnlineProject& project, const std::string& view, Manifest& manifest) {
   const PendingSwitch pending = manifest.views[view].pending.front();
   ARROW_ASSIGN_OR_RAISE(const OnlineStore* lead, project.FindStore(pending.lead));
-  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr of_lead, lead->Edit([](Manifest& own) {
+  ARROW_ASSIGN_OR_RAISE(SnapshotPtr of_lead, lead->Edit([](Manifest& own) {
     EndAbandonedDrafts(own);
     return Status::OK();
   }));

@@ -17,11 +17,11 @@ namespace {
 using Mode = PublishRequest::Mode;
 
 /// More would hardly be faster: what waits on disk is written and read once, in order.
-constexpr int64_t kMostSortingBytes = int64_t{128} << 20U;
+constexpr int64_t kMostSortingBytes = int64_t{128} * 1024 * 1024;
 
 Result<PartFilter> InPartition(const Dataset& dataset, const StringMap& partition) {
   if (partition.empty()) return PartFilter();
-  const PartFilter is_wanted = [&dataset, partition](size_t part) {
+  PartFilter is_wanted = [&dataset, partition](size_t part) {
     const auto& folders = dataset.FileOf(part).partition;
     return std::ranges::all_of(partition, [&](const auto& wanted) {
       const auto found = wanted.first.empty() && folders.size() == 1 ? folders.begin()

@@ -67,7 +67,7 @@ std::shared_ptr<Dataset> Dataset::CopyColumns() const {
 
 Result<DatasetPtr> Dataset::With(const std::vector<File>& more) const {
   if (more.empty()) return shared_from_this();
-  const auto joined = CopyColumns();
+  auto joined = CopyColumns();
   joined->version_ = version_;
   joined->files_ = files_;
   joined->parts_ = parts_;

@@ -22,12 +22,12 @@ Result<DatasetPtr> NoRowsOf(const FeatureView& view) {
   for (const auto* fields : {&view.keys, &view.features, &view.source.schema}) {
     for (const Field& field : *fields) {
       if (fields == &view.features && !IsStored(view, field.name)) continue;
-      if (field.dtype.name.empty()) {
+      const TypePtr type = ResolveType(field.dtype, arrow::null());
+      if (type->id() == arrow::Type::NA) {
         return Error(ErrorKind::kDefinition, "with no batch source, nothing says what type ",
                      Quote(field.name), " has. Add it to the view's schema.");
       }
-      ARROW_RETURN_NOT_OK(
-          columns.Add({arrow::field(field.name, ResolveType(field.dtype, arrow::null()))}));
+      ARROW_RETURN_NOT_OK(columns.Add({arrow::field(field.name, type)}));
     }
   }
   ARROW_ASSIGN_OR_RAISE(const TablePtr empty,
@@ -51,7 +51,7 @@ Result<DatasetPtr> SourceOpener::Open(const Source& source) {
 Result<DatasetPtr> SourceOpener::Open(const FeatureView& view, Rows rows) {
   DatasetPtr& dataset = of_views_[{view.name, rows}];
   if (!dataset) {
-    ARROW_ASSIGN_OR_RAISE(const DatasetPtr untransformed, WithArchive(view, rows));
+    ARROW_ASSIGN_OR_RAISE(DatasetPtr untransformed, WithArchive(view, rows));
     if (rows == Rows::kLive && untransformed->rows() == 0) return untransformed;
     ARROW_ASSIGN_OR_RAISE(dataset, Transformed(view, untransformed));
   }

@@ -14,14 +14,13 @@ namespace {
 using Groups = std::map<std::string, std::vector<std::string>>;
 
 TEST(KeySorter, GivesEachKeyOnceInOrderOfHashUnderAnyBudget) {
-  for (const int64_t budget : {int64_t{1} << 30U, int64_t{20'000}, int64_t{0}}) {
+  for (const int64_t budget : {1'000'000'000, 20'000, 0}) {
     KeySorter sorter(budget);
     RecordBatcher batches([&](std::span<const Record> records) { return sorter.Add(records); });
     Groups expected;
     for (int64_t i = 0; i < 1'500; ++i) {
       const std::string key = std::to_string(i % 3 == 0 ? 0 : i % 211);
-      const std::string& value =
-          expected[key].emplace_back(std::string(static_cast<size_t>(i), 'x'));
+      const std::string& value = expected[key].emplace_back(static_cast<size_t>(i), 'x');
       ASSERT_TRUE(batches.Add({HashBytes(key), i, key, value}).ok());
     }
     ASSERT_TRUE(batches.Flush().ok());

@@ -116,9 +116,9 @@ import helpers
 from featurewell import Field, RequestSource, types
 from featurewell.on_demand_feature_view import on_demand_feature_view
 
-request = RequestSource(name="request", schema=[Field(name="extra", dtype=Int64)])
+request = RequestSource(name="request", schema=[Field(name="extra", dtype=types.Int64)])
 
-@on_demand_feature_view(sources=[request], schema=[Field(name="v", dtype=Int64)])
+@on_demand_feature_view(sources=[request], schema=[Field(name="v", dtype=types.Int64)])
 def scaled(df):
     return {"v": helpers.scale(df["extra"])}
 """,
