@@ -174,13 +174,15 @@ EntityRows ReadEntityRows(nb::handle given) {
 }
 
 nb::list ToList(const ColumnPtr& column) {
-  if (!IsUsual(*column->type()))
+  if (!IsUsual(*column->type())) {
     return nb::cast<nb::list>(Fallback("as_list")(ExportColumn(column)));
+  }
   auto list = nb::steal<nb::list>(PyList_New(column->length()));
   if (!list) throw nb::python_error();
   PyObject** out = PySequence_Fast_ITEMS(list.ptr());
-  for (const ArrayPtr& piece : column->chunks())
+  for (const ArrayPtr& piece : column->chunks()) {
     Fill(*piece, 0, piece->length(), std::exchange(out, out + piece->length()));
+  }
   return list;
 }
 

@@ -74,12 +74,14 @@ Status PreloadingReader::Refresh() {
   if (options_.preload == Preload::kSource) ARROW_RETURN_NOT_OK(PublishSources());
   return reader_->WithSession([&](const OnlineReader::Compiled& compiled) -> Status {
     for (const Step& step : compiled.session().plan.steps) {
-      if (step.view.kind == ViewKind::kOnDemand)
+      if (step.view.kind == ViewKind::kOnDemand) {
         return RefuseTransform(step.view, nullptr).status();
+      }
     }
     // It gives `Missing()`, and so a new session, if a version has switched.
-    for (Lookups& of_store : LookupsFor(compiled.session(), nullptr))
+    for (Lookups& of_store : LookupsFor(compiled.session(), nullptr)) {
       ARROW_RETURN_NOT_OK(of_store.Run());
+    }
     const bool pins =
         options_.preload == Preload::kPublished || options_.preload == Preload::kHotIds;
     return pins ? Pin(compiled) : Status::OK();

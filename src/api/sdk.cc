@@ -59,8 +59,9 @@ struct Reader::State {
     Started& own = *started;
     if (const PreloadingReader* ready = own.ready) return *ready;
     const std::scoped_lock lock(own.mutex);
-    if (!own.owned)
+    if (!own.owned) {
       own.owned = OrThrow([&] { return PreloadingReader::Start(project, service, options); });
+    }
     return *(own.ready = own.owned.get());
   }
 
@@ -106,12 +107,14 @@ int64_t Answer::rows() const { return values_->rows; }
 std::vector<std::string> Answer::names() const { return NamesOf(*values_->columns); }
 
 std::vector<FieldStatus> Answer::Statuses(size_t column) const {
-  if (column >= values_->size())
+  if (column >= values_->size()) {
     throw Failure(Concat("There is no column ", column, " among ", values_->size(), "."));
+  }
   std::vector<FieldStatus> statuses;
   statuses.reserve(static_cast<size_t>(rows()));
-  for (const ValueStatus status : values_->Statuses(column))
+  for (const ValueStatus status : values_->Statuses(column)) {
     statuses.push_back(static_cast<FieldStatus>(status));
+  }
   return statuses;
 }
 

@@ -25,8 +25,9 @@ Result<std::string> TextOf(const Json& section, const char* key, std::string_vie
 Result<int64_t> CountOf(const Json& section, const char* key, int64_t otherwise) {
   ARROW_ASSIGN_OR_RAISE(const std::string text, TextOf(section, key, std::to_string(otherwise)));
   const Json number = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (number.is_number_unsigned() && number.get<uint64_t>() < (1ULL << 32U))
+  if (number.is_number_unsigned() && number.get<uint64_t>() < (1ULL << 32U)) {
     return number.get<int64_t>();
+  }
   return Invalid(Quote(key), " must be a whole number, from 0 to 4,294,967,295.");
 }
 

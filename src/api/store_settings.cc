@@ -61,8 +61,9 @@ struct StoreReader {
     redis.has_expiring_keys = ttl > 0;
     ARROW_ASSIGN_OR_RAISE(const size_t layout,
                           ChoiceOf(section, "layout", {"featurewell", "feast"}));
-    if (layout == 0)
+    if (layout == 0) {
       return std::make_shared<OnlineStore>(name, MakeRedisStore(std::move(redis), project, ttl));
+    }
     ARROW_ASSIGN_OR_RAISE(const size_t is_older,
                           ChoiceOf(all, "entity_key_serialization_version", {"3", "2"}));
     return std::make_shared<OnlineStore>(
@@ -112,8 +113,9 @@ Result<OnlineStores> ReadOnlineStores(const Json& settings, const std::string& p
       stores[kDefaultStore],
       reader.Read(kDefaultStore, SectionOf(settings, "online_store", "type"), "online_store"));
   const Json named = settings.value("online_stores", Json());
-  if (!named.is_null() && !named.is_object())
+  if (!named.is_null() && !named.is_object()) {
     return Invalid("expected a section for each name under online_stores.");
+  }
   for (const auto& [name, section] : named.items()) {
     if (name == kDefaultStore && settings.contains("online_store")) {
       return Invalid(
@@ -125,8 +127,9 @@ Result<OnlineStores> ReadOnlineStores(const Json& settings, const std::string& p
   // Two names for one place share an object, so that a view that lists both is written once.
   std::map<std::string, StorePtr> by_place;
   for (auto& [name, store] : stores) {
-    if (store && store->feast() == nullptr)
+    if (store && store->feast() == nullptr) {
       store = by_place.try_emplace(store->bytes().Describe(), store).first->second;
+    }
   }
   return stores;
 }

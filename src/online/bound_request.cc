@@ -155,8 +155,9 @@ class BoundRequest::Binder : public PlanTypes {
     const auto pass_on = [&](const std::vector<size_t>& inputs,
                              const std::vector<size_t>& outputs) {
       for (const size_t output : outputs) {
-        for (const size_t input : inputs)
+        for (const size_t input : inputs) {
           needs[output].insert(needs[input].begin(), needs[input].end());
+        }
       }
     };
     for (size_t round = 0; round <= program.rounds; ++round) {
@@ -172,8 +173,9 @@ class BoundRequest::Binder : public PlanTypes {
     std::vector<OnlineResponse::Column> columns;
     for (size_t place = 0; place < names_.size(); ++place) {
       const size_t array = program.outputs.size() + place;
-      if (keys_.contains(names_[place]))
+      if (keys_.contains(names_[place])) {
         columns.push_back({names_[place], array, array, {}, {place}, true});
+      }
     }
     ARROW_RETURN_NOT_OK(RequireDistinctOutputs(plan, NamesOf(columns)));
     const auto needs = Dependencies();

@@ -139,10 +139,12 @@ Result<EntityKeys> FeastRedis::EncodeKeys(const Layout& layout, const arrow::Arr
     ARROW_ASSIGN_OR_RAISE(parts[key.name], PartOf(key, layout.key_types[k], columns[k]));
   }
   std::string names;
-  if (key_version_ >= 3)
+  if (key_version_ >= 3) {
     AppendFixed(names, static_cast<uint32_t>(std::max<size_t>(parts.size(), 1)));
-  for (const auto& [name, part] : parts)
+  }
+  for (const auto& [name, part] : parts) {
     AppendCounted(names, KeyType::kString, name, key_version_ >= 3);
+  }
   if (parts.empty()) {
     AppendCounted(names, KeyType::kString, "__dummy_id", key_version_ >= 3);
     AppendCounted(names, KeyType::kString, "");
@@ -166,8 +168,9 @@ Result<EncodedValues> FeastRedis::Read(const Layout& layout, const EntityKeys& k
     return answer.replies[key][1 + place].bytes();
   };
   std::vector<RowStamp> stamps(keys.size());
-  for (size_t i = 0; i < keys.size(); ++i)
+  for (size_t i = 0; i < keys.size(); ++i) {
     stamps[i].event_time = DecodeTime(field(i, 0).value_or(""));
+  }
   arrow::ArrayVector columns;
   std::vector<std::string_view> values(keys.size());
   for (const WantedColumn& column : layout.row_columns) {

@@ -218,8 +218,9 @@ Value ParseBody(std::string_view body, Wire wire) {
   Value::Entries entries;
   while (message.next(1)) {
     std::array<std::string_view, 3> fields{};
-    for (pbf_reader entry = message.get_message(); entry.next();)
+    for (pbf_reader entry = message.get_message(); entry.next();) {
       fields.at(entry.tag()) = BytesOf(entry);
+    }
     entries.emplace_back(wire == Wire::kMap ? Value{fields[1]} : Parse(fields[1], true),
                          Parse(fields[2]));
   }
@@ -242,8 +243,9 @@ Value Parse(std::string_view bytes, bool is_map_key) {
   for (pbf_reader message(list.begin(), list.size()); message.next(1);) {
     ByteReader body(BytesOf(message));
     if (!IsPacked(kind->wire)) elements.push_back(ParseBody(body.rest(), kind->wire));
-    while (IsPacked(kind->wire) && !body.is_done())
+    while (IsPacked(kind->wire) && !body.is_done()) {
       elements.push_back(ParseNumber(body, kind->wire));
+    }
   }
   return {elements};
 }
@@ -313,8 +315,9 @@ Status Append(const Value& value, arrow::ArrayBuilder& builder) {
   const auto* integer = std::get_if<int64_t>(&value.is);
   const auto* real = std::get_if<double>(&value.is);
   if (value.is.index() == 0 || id == Type::NA) return builder.AppendNull();
-  if (arrow::is_binary_like(id))
+  if (arrow::is_binary_like(id)) {
     return static_cast<arrow::BinaryBuilder&>(builder).Append(AsText(value));
+  }
   if (integer != nullptr && id == Type::INT64) {
     return static_cast<arrow::Int64Builder&>(builder).Append(*integer);
   }

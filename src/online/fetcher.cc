@@ -31,8 +31,9 @@ struct OnlineFetcher::Job {
 std::vector<Lookups> LookupsFor(const Session& session, const BucketCache* cache) {
   std::vector<Lookups> lookups;
   lookups.reserve(session.manifests.size());
-  for (const auto& [store, snapshot] : session.manifests)
+  for (const auto& [store, snapshot] : session.manifests) {
     lookups.emplace_back(*store, *snapshot, cache);
+  }
   return lookups;
 }
 

@@ -43,8 +43,9 @@ std::shared_ptr<const SegmentFile> Lookups::FileOf(const ServedSegment& segment,
 void Lookups::Entries(const ServedSegment& segment, const EntityKeys& keys,
                       std::span<std::string_view> values) {
   if (segment.HasExpired()) return;
-  if (const auto file = FileOf(segment, keys.size()))
+  if (const auto file = FileOf(segment, keys.size())) {
     return FindInFile(*file, segment, keys, values);
+  }
   for (size_t i = 0; i < keys.size(); ++i) FromBucket(segment, keys[i], keys.HashAt(i), values[i]);
 }
 

@@ -43,8 +43,9 @@ inline std::string_view FindEntry(std::string_view bucket, std::string_view key)
   for (ByteReader entries(bucket); !entries.is_done();) {
     const std::string_view other = entries.Sized();
     const std::string_view value = entries.Sized();
-    if (other.size() == key.size() && AreEqual(other.begin(), key.begin(), key.size()))
+    if (other.size() == key.size() && AreEqual(other.begin(), key.begin(), key.size())) {
       return value;
+    }
   }
   return {};
 }

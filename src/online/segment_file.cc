@@ -48,8 +48,9 @@ class Writer final : public SegmentWriter {
   }
 
   Status Finish() override {
-    for (Region* region : {&starts_, &buckets_})
+    for (Region* region : {&starts_, &buckets_}) {
       ARROW_RETURN_NOT_OK(Flush(*region, region->pending.size()));
+    }
     return Sync(path_).ok() && Sync(path_.parent_path()).ok() ? Status::OK() : Failure();
   }
 

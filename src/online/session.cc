@@ -69,8 +69,9 @@ Result<FeatureRequest> ReaderRequest::Resolve(const OnlineProject& project) cons
     ARROW_ASSIGN_OR_RAISE(resolved, FindService(project.registry(), service));
     resolved.full_feature_names = features.full_feature_names;
   }
-  if (!entity.empty())
+  if (!entity.empty()) {
     ARROW_RETURN_NOT_OK(KeepPartOf(entity, project.registry(), resolved, project.finder()));
+  }
   return resolved;
 }
 

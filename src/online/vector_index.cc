@@ -77,8 +77,9 @@ Result<Metric> ParseMetric(std::string_view name) {
 }
 
 float Distance(Metric metric, std::span<const float> one, std::span<const float> other) {
-  if (metric == Metric::kL2)
+  if (metric == Metric::kL2) {
     return std::sqrt(SquaredDistance(one.data(), other.data(), one.size()));
+  }
   const float dot = Dot(one.data(), other.data(), one.size());
   return metric == Metric::kCosine ? 1 - (dot * InverseLength(one) * InverseLength(other)) : -dot;
 }
@@ -254,8 +255,9 @@ std::vector<VectorIndex::Neighbour> VectorIndex::CompareAll(std::span<const floa
 std::vector<VectorIndex::Neighbour> VectorIndex::Nearest(std::span<const float> query, size_t count,
                                                          Metric metric) const {
   const size_t breadth = std::max(breadth_, 4 * count);
-  if (!graph_ || metric != metric_ || breadth > size() / 10)
+  if (!graph_ || metric != metric_ || breadth > size() / 10) {
     return CompareAll(query, count, metric);
+  }
   std::vector<Neighbour> found;
   // The graph gives the furthest first.
   const std::vector<size_t> places = graph_->Search(query, breadth);

@@ -139,8 +139,9 @@ void WindowLookup::OpenRepeats(Key& key) {
     }
   }
   std::erase_if(key.live, [&](const Tile& tile) {
-    if (tile.first >= view_->version.cut || OpenAround(key.batch, tile.first, tile.last))
+    if (tile.first >= view_->version.cut || OpenAround(key.batch, tile.first, tile.last)) {
       return false;
+    }
     if (tile.is_event()) {
       return std::ranges::any_of(Within(key.batch, tile.first, tile.first),
                                  [&](const Tile& event) { return tile.IsRepeatOf(event); });
@@ -225,8 +226,9 @@ Result<bool> WindowLookup::Advance(Lookups& lookups) {
     OpenAtEdges(key);
     if (is_settled()) OpenRepeats(key);
     if (is_settled()) OpenSessions(key);
-    if (!is_settled() || has_cut_sealed_tile_)
+    if (!is_settled() || has_cut_sealed_tile_) {
       ARROW_RETURN_NOT_OK(AskForNodes(index, key, lookups));
+    }
   }
   return openings_.size() > before;
 }

@@ -51,15 +51,17 @@ std::set<uint64_t> InUse(const Manifest& manifest) {
     for (const Version& version : VersionsOf(state)) {
       for (const Segment& segment : version.Segments()) used.insert(segment.id);
     }
-    for (const StoredRevision& each : state.revisions)
+    for (const StoredRevision& each : state.revisions) {
       used.insert({each.row_space, each.event_space});
+    }
     for (const auto& deletions : state.deletion_spaces) used.insert(deletions.second);
   }
   for (const auto& [entity, lists] : manifest.hot_ids) {
     for (const HotList& list : lists) used.insert(list.ids.id);
   }
-  for (const Draft& draft : manifest.drafts)
+  for (const Draft& draft : manifest.drafts) {
     used.insert(draft.segments.begin(), draft.segments.end());
+  }
   return used;
 }
 

@@ -22,8 +22,9 @@ class Sealer {
     for (const Window& window : windows.windows) {
       const Nanos step = window.precision + window.slide;
       edges_.push_back({window.End(earliest_read), window.slide, 0});
-      if (window.length != kForever)
+      if (window.length != kForever) {
         edges_.push_back({window.Start(earliest_read), step, window.slide > 0 ? window.length : 0});
+      }
       if (window.session_gap > 0) shortest_gap_ = std::min(shortest_gap_, window.session_gap);
     }
   }

@@ -135,8 +135,9 @@ Status KeySorter::Drain(const RecordSink& visit, Execution& execution) {
   std::vector<Record> records;
   for (size_t partition = 0; partition < kPartitions; ++partition) {
     size_t size = 0;
-    for (const Block& block : blocks_)
+    for (const Block& block : blocks_) {
       size += block.starts[partition + 1] - block.starts[partition];
+    }
     if (std::cmp_greater(size, budget_ / 2) && shared_bits_ < kMostSharedBits) {
       ARROW_RETURN_NOT_OK(DrainLarge(partition, visit, execution));
       continue;

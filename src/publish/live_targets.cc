@@ -37,8 +37,9 @@ Result<LiveTargets> LiveTargets::Find(const OnlineProject& project, const Online
     }
     if (layout) targets.others.push_back(std::move(layout));
   }
-  if (!targets.defined)
+  if (!targets.defined) {
     ARROW_RETURN_NOT_OK(DefinedLayout(view, sample, opener).Value(&targets.defined));
+  }
   return targets;
 }
 

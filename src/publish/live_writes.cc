@@ -131,8 +131,9 @@ Result<uint64_t> LiveWriter::Space(uint64_t StoredRevision::* member, bool creat
     const auto state = manifest.views.find(layout_->view.name);
     StoredRevision* revision =
         state == manifest.views.end() ? nullptr : state->second.FindRevision(layout_->revision);
-    if (revision != nullptr && revision->*member == 0 && create)
+    if (revision != nullptr && revision->*member == 0 && create) {
       revision->*member = manifest.AddSpace();
+    }
     space = revision == nullptr ? 0 : revision->*member;
     return Status::OK();
   }));

@@ -29,11 +29,13 @@ Result<PartFilter> InPartition(const Dataset& dataset, const StringMap& partitio
       return found != folders.end() && found->second == wanted.second;
     });
   };
-  if (std::ranges::any_of(std::views::iota(size_t{0}, dataset.part_count()), is_wanted))
+  if (std::ranges::any_of(std::views::iota(size_t{0}, dataset.part_count()), is_wanted)) {
     return is_wanted;
+  }
   std::string name;
-  for (const auto& [key, value] : partition)
+  for (const auto& [key, value] : partition) {
     name += Concat(name.empty() ? "" : "/", key, key.empty() ? "" : "=", value);
+  }
   return Error(ErrorKind::kArgument, Quote(dataset.name()), " has no rows in the partition ",
                Quote(name), ". Name one of its folders, as in {'dt': '20260115'}.");
 }
@@ -158,8 +160,9 @@ class Publisher {
         for (const Load& load : loads_) {
           if (load.activation.draft != draft.get()) continue;
           ARROW_RETURN_NOT_OK(AddRevision(*load.target->layout, manifest, own));
-          if (load.target->layout->has_events())
+          if (load.target->layout->has_events()) {
             own.cuts[load.activation.view] = load.target->empty.cut;
+          }
         }
         return Status::OK();
       }));
@@ -189,15 +192,17 @@ class Publisher {
     line += Concat(target.layout->has_events() ? "the events" : "the newest rows", " of ",
                    Quote(target.rows->name()), " as of ",
                    FormatInstant(ToNanos(target.empty.as_of_us, TimeUnit::MICRO)));
-    if (Adds(load) && request_->times.first > -kForever)
+    if (Adds(load) && request_->times.first > -kForever) {
       line += ", from " + FormatInstant(request_->times.first);
+    }
     return line;
   }
 
   Progress ProgressOf(const Dataset& dataset) const {
     Progress progress{.latest = ClampToInt64(request_->times.last), .as_of = ClampToInt64(as_of_)};
-    for (size_t part = 0; part < dataset.part_count(); ++part)
+    for (size_t part = 0; part < dataset.part_count(); ++part) {
       progress.files.push_back(FileHash(dataset, part));
+    }
     std::ranges::sort(progress.files);
     progress.files.erase(std::ranges::unique(progress.files).begin(), progress.files.end());
     return progress;
@@ -211,8 +216,9 @@ class Publisher {
     const bool is_partial = Adds(load) && request_->mode == Mode::kMaterialize;
     if (is_partial) scan.choice.times.first = request_->times.first;
     const RowLoad rows{scan, budget, request_->restamps ? std::optional(as_of_) : std::nullopt};
-    if (load.activation.draft == nullptr)
+    if (load.activation.draft == nullptr) {
       return rows.IntoFeastLayout(*load.store).Value(&load.rows);
+    }
 
     Version& version = load.activation.version;
     if (Adds(load)) load.activation.replaces = load.previous;
@@ -264,8 +270,9 @@ class Publisher {
   std::vector<VersionInfo> Conclude(const std::vector<Activation>& activations) {
     std::vector<VersionInfo> versions;
     for (const Activation& each : activations) {
-      if (FindVersion(versions, each.view) == nullptr)
+      if (FindVersion(versions, each.view) == nullptr) {
         versions.push_back(VersionInfo::Of(each.view, each.version, true));
+      }
     }
     // Ending the drafts collects the versions that are no longer kept.
     drafts_.reset();
@@ -284,8 +291,9 @@ class Publisher {
       if (load.store->feast() != nullptr || !load.target->layout->has_events()) continue;
       const Status pruned =
           Catching([&] { return LiveWriter(*load.store, load.target->layout).Prune(); });
-      if (!pruned.ok())
+      if (!pruned.ok()) {
         run_->warnings.push_back("Old live events were not freed. " + pruned.message());
+      }
     }
     return versions;
   }

@@ -47,8 +47,9 @@ Result<PushedRows> PushedRows::Of(const TablePtr& given, const Source& source) {
   for (int c = 0; c < whole->num_columns(); ++c) {
     std::string name = whole->column_name(c);
     const auto mapped = source.field_mapping.find(name);
-    if (mapped != source.field_mapping.end() && !whole->GetColumnByName(mapped->second))
+    if (mapped != source.field_mapping.end() && !whole->GetColumnByName(mapped->second)) {
       name = mapped->second;
+    }
     ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), Decode(whole->column(c)));
     fields.push_back(arrow::field(name, columns.back()->type()));
   }

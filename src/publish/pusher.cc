@@ -51,8 +51,9 @@ Result<Audience> FindAudience(const OnlineProject& project, const PushRequest& r
   }
   ARROW_ASSIGN_OR_RAISE(const auto stored, project.registry().List(kViews));
   for (const Json& json : stored) {
-    if (!json.contains("source") || json["source"].value("name", "") != audience.source.name)
+    if (!json.contains("source") || json["source"].value("name", "") != audience.source.name) {
       continue;
+    }
     ARROW_ASSIGN_OR_RAISE(FeatureView view, FromJson<FeatureView>(json));
     const bool is_named =
         request.view.empty() ? view.push_source == request.push_source : view.name == request.view;
@@ -60,8 +61,9 @@ Result<Audience> FindAudience(const OnlineProject& project, const PushRequest& r
       audience.online.push_back(view);
       if (!request.to_offline) continue;
     }
-    if (request.to_offline || (is_named && !view.aggregations.empty()))
+    if (request.to_offline || (is_named && !view.aggregations.empty())) {
       audience.offline.push_back(std::move(view));
+    }
   }
   if (request.to_online && audience.online.empty() && audience.offline.empty()) {
     return Error(ErrorKind::kArgument, "No online view reads the push source ",
@@ -85,8 +87,9 @@ Status RequireVectorLengths(const LiveTargets& targets, const arrow::Table& rows
   for (const auto& [name, length] : active->vector_lengths) {
     Field feature{{.name = name}};
     feature.vector_length = length;
-    for (const ArrayPtr& piece : rows.GetColumnByName(name)->chunks())
+    for (const ArrayPtr& piece : rows.GetColumnByName(name)->chunks()) {
       ARROW_RETURN_NOT_OK(Vectors::Of(piece, feature));
+    }
   }
   return Status::OK();
 }
@@ -118,8 +121,9 @@ class Push {
       archive_file_ = ArchiveFile(batch);
       run_->plan.push_back("archive the rows as " + archive_file_.filename().string());
     }
-    for (const FeatureView& view : audience_.offline)
+    for (const FeatureView& view : audience_.offline) {
       ARROW_RETURN_NOT_OK(InView(view.name, CheckOffline(view)));
+    }
     for (const FeatureView& view : audience_.online) {
       ARROW_ASSIGN_OR_RAISE(const auto stores, project_->StoresOf(view));
       for (const OnlineStore* store : stores) {

@@ -29,13 +29,15 @@ Status CheckWritten(const Activation& activation) {
   Store::Wanted wanted;
   for (const Segment& segment : activation.version.Segments()) {
     ARROW_ASSIGN_OR_RAISE(const auto file, store.Named(store.bytes().Map(segment)));
-    if (!file && segment.expires_at == 0)
+    if (!file && segment.expires_at == 0) {
       wanted.buckets.push_back({segment.id, segment.buckets - 1});
+    }
   }
   if (wanted.buckets.empty()) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const Store::Found found, store.Named(store.bytes().Read(wanted)));
-  if (std::ranges::count(found.buckets, std::optional<std::string_view>()) == 0)
+  if (std::ranges::count(found.buckets, std::optional<std::string_view>()) == 0) {
     return Status::OK();
+  }
   return store.Named(Missing());
 }
 
@@ -79,8 +81,9 @@ Status Drafts::Attempt(std::span<Activation> activations) const {
         if (!is_lead) state.pending = {{id_, lead, numbered[i].version}};
       }
       if (is_lead && drafts_.size() > 1) manifest.switched.push_back(id_);
-      if (manifest.switched.size() > kRememberedSwitches)
+      if (manifest.switched.size() > kRememberedSwitches) {
         manifest.switched.erase(manifest.switched.begin());
+      }
       return Status::OK();
     }));
   }
@@ -106,8 +109,9 @@ Status Drafts::Switch(std::span<Activation> activations) const {
   ARROW_RETURN_NOT_OK(outcome);
   for (const Activation& each : activations) {
     const OnlineStore& store = each.draft->store();
-    if (const auto manifest = store.Load(); manifest.ok())
+    if (const auto manifest = store.Load(); manifest.ok()) {
       project_->NoteSeen(store, **manifest, each.view);
+    }
   }
   return Status::OK();
 }

@@ -16,8 +16,9 @@ TileUpdate::TileUpdate(std::string_view key, std::string_view root, std::vector<
   std::vector<Tile> tiles;
   ReadTiles(root_, tiles);
   for (const std::vector<Tile>* some : {&tiles, &events_}) {
-    if (!some->empty())
+    if (!some->empty()) {
       drop_before_ = std::max(drop_before_, ClampToInt64(some->back().last - reach));
+    }
   }
   std::erase_if(events_, [&](const Tile& event) { return event.first < drop_before_; });
   unexplored_.emplace_back(&root_, events_);

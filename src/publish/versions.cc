@@ -26,8 +26,9 @@ Result<Version> Target(const ViewState& state, const std::string& view, std::opt
   if (!to && active != state.versions.begin()) return *(active - 1);
   if (const Version* named = state.FindVersion(to.value_or(0))) return *named;
   std::string kept;
-  for (const Version& version : state.versions)
+  for (const Version& version : state.versions) {
     kept += Concat(kept.empty() ? "" : ", ", version.number);
+  }
   return Error(ErrorKind::kArgument, "The view ", Quote(view), " has no ",
                to ? Concat("version ", *to) : "version before the active one", ". ",
                kept.empty() ? "It has never been published."
@@ -49,8 +50,9 @@ Status DropFrom(const OnlineProject& project, const OnlineStore& store,
     if (names.empty()) manifest = {.segments = manifest.segments, .spaces = manifest.spaces};
     return Status::OK();
   }));
-  for (const std::string& name : std::views::keys(seen))
+  for (const std::string& name : std::views::keys(seen)) {
     ARROW_RETURN_NOT_OK(project.ForgetSeen(store, name));
+  }
   return CollectGarbage(project, store);
 }
 
@@ -118,8 +120,9 @@ Result<std::vector<VersionInfo>> RollBack(const OnlineProject& project, const Su
     }
     now_active.push_back(VersionInfo::Of(view.name, activations.back().version, true));
   }
-  for (const auto& draft : std::views::values(drafts.all()))
+  for (const auto& draft : std::views::values(drafts.all())) {
     ARROW_RETURN_NOT_OK(draft->Begin(nullptr));
+  }
   ARROW_RETURN_NOT_OK(drafts.Switch(activations));
   run.counts["views"] = std::ssize(views);
   return now_active;

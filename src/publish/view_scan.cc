@@ -214,8 +214,9 @@ Result<ArrayPtr> AsStored(const Layout& layout, const WantedColumn& column,
   }
   ARROW_ASSIGN_OR_RAISE(ArrayPtr values, Conform(stored, column.type));
   const Field* feature = FindNamed(layout.view.features, column.name);
-  if (feature != nullptr && feature->vector_index)
+  if (feature != nullptr && feature->vector_index) {
     ARROW_RETURN_NOT_OK(Vectors::Of(values, *feature));
+  }
   return values;
 }
 
@@ -279,8 +280,9 @@ Result<ScanTally> ViewScan::Rows(const RecordSink& sink, const FeastRedis* feast
     PartScanner scanner(*this, lookup, part, feast);
     std::vector<size_t> places;
     places.reserve(layout.row_columns.size());
-    for (const WantedColumn& column : layout.row_columns)
+    for (const WantedColumn& column : layout.row_columns) {
       places.push_back(scanner.columns().Add(column.name));
+    }
     const auto encode = [&](PlacedRun& run) -> Result<EncodedValues> {
       KeepNewest(run);
       arrow::ArrayVector values(places.size());
@@ -335,8 +337,9 @@ const Record& NewestRow(std::span<const Record> rows) {
 std::vector<Tile> OrderedEvents(std::span<const Record> records) {
   std::vector<std::pair<ArrivedEvent, int64_t>> events;
   events.reserve(records.size());
-  for (const Record& record : records)
+  for (const Record& record : records) {
     events.emplace_back(ReadEvent(record.value), record.sequence);
+  }
   std::ranges::sort(events, {}, [](const auto& each) {
     const auto& [event, sequence] = each;
     return std::tie(event.tile.first, event.tile.id, event.arrival, event.tile.created, sequence);

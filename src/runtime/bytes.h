@@ -53,8 +53,9 @@ void AppendFixed(std::string& out, Number value) {
 /// In this form, numbers of one width order as their bytes do.
 template <std::unsigned_integral Word>
 void AppendBigEndian(std::string& out, Word value) {
-  for (size_t left = sizeof(value); left-- > 0;)
+  for (size_t left = sizeof(value); left-- > 0;) {
     out.push_back(static_cast<char>(value >> 8 * left));
+  }
 }
 
 /// Throws std::invalid_argument for bytes that end too soon. What it gives points into them.

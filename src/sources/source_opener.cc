@@ -88,8 +88,9 @@ Result<std::string> SourceOpener::VersionOf(const FeatureView& view) {
   ARROW_ASSIGN_OR_RAISE(const auto appended, archive().Appended(view, execution()));
   ARROW_ASSIGN_OR_RAISE(const auto live, archive().Live(view, execution()));
   std::string version = Concat(appended.size(), " ", live.size());
-  for (const StoredFile& file : stored)
+  for (const StoredFile& file : stored) {
     version += Concat("\n", file.path, " ", ToString(file.version));
+  }
   return version;
 }
 

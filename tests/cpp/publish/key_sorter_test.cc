@@ -30,8 +30,9 @@ TEST(KeySorter, GivesEachKeyOnceInOrderOfHashUnderAnyBudget) {
     Execution execution;
     const auto note = [&](std::span<const Record> records) {
       EXPECT_LT(std::exchange(last_hash, records[0].hash), records[0].hash);
-      for (const Record& record : records)
+      for (const Record& record : records) {
         found[std::string(record.key)].emplace_back(record.value);
+      }
       return Status::OK();
     };
     ASSERT_TRUE(sorter.Drain(note, execution).ok());
