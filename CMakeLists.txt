@@ -1,6 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
 project(featurewell LANGUAGES CXX)
 
+file(STRINGS pyproject.toml FEATUREWELL_VERSION REGEX "^version = ")
+string(REGEX MATCH "[0-9][^\"]*" FEATUREWELL_VERSION "${FEATUREWELL_VERSION}")
+
 option(FEATUREWELL_TESTS "Build the C++ tests" OFF)
 set(FEATUREWELL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -30,14 +33,29 @@ add_layer(api ${YAML_CPP_LIBRARIES})
 target_include_directories(api PUBLIC include)
 link_layers(featurewell)
 
+# The server is a library of its own, so that only its users load gRPC and RocksDB.
+add_library(featurewell_server SHARED)
+compile_folder(featurewell_server server)
+target_link_libraries(featurewell_server PUBLIC featurewell
+  PRIVATE fmt::fmt-header-only PkgConfig::GRPC
+  ${CJOSE_LIBRARY} ${PROMETHEUS_LIBRARY} ${ROCKSDB_LIBRARY} ${SIMDJSON_LIBRARY})
+target_link_options(featurewell_server PRIVATE LINKER:--as-needed LINKER:-Bsymbolic-functions)
+target_compile_definitions(featurewell_server PRIVATE FEATUREWELL_VERSION="${FEATUREWELL_VERSION}")
+add_executable(featurewell-server src/server_main.cc)
+target_link_libraries(featurewell-server PRIVATE featurewell_server)
+
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS
   python/bindings/interop.cc python/bindings/messages.cc python/bindings/module.cc
   python/bindings/online.cc python/bindings/values.cc)
 target_link_libraries(_core PRIVATE featurewell)
+nanobind_add_module(_server NB_SUPPRESS_WARNINGS
+  python/bindings/interop.cc python/bindings/server_module.cc)
+target_link_libraries(_server PRIVATE featurewell_server)
 
 # pyarrow is installed beside the package, so that Python and C++ share one Arrow.
-set_target_properties(featurewell _core PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../pyarrow")
-install(TARGETS featurewell _core LIBRARY DESTINATION featurewell)
+set(installed featurewell featurewell_server featurewell-server _core _server)
+set_target_properties(${installed} PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../pyarrow")
+install(TARGETS ${installed} LIBRARY DESTINATION featurewell RUNTIME DESTINATION featurewell)
 
 # The C++ SDK lies in the package too, where find_package looks for it.
 install(FILES include/featurewell/featurewell.h "${PYARROW_FOLDER}/include/arrow/c/abi.h"
@@ -47,8 +65,9 @@ install(FILES cmake/featurewell-config.cmake DESTINATION featurewell/cmake)
 if(FEATUREWELL_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
-  # Tests build these against the installed SDK. Here they are only described, for clang-tidy.
-  add_library(sdk_programs OBJECT EXCLUDE_FROM_ALL examples/cpp/ranker.cc benchmarks/online/reader.cc)
+  # Tests and benchmarks build these as users would. Here they are only described, for clang-tidy.
+  add_library(sdk_programs OBJECT EXCLUDE_FROM_ALL
+    examples/cpp/ranker.cc benchmarks/online/reader.cc benchmarks/server/load.cc)
   file(COPY "${PYARROW_FOLDER}/include/arrow/c/abi.h" DESTINATION include/featurewell)
   target_include_directories(sdk_programs PRIVATE include "${PROJECT_BINARY_DIR}/include")
 endif()

@@ -9,8 +9,8 @@ CXX_FILES = $(shell find src include python/bindings tests/cpp examples benchmar
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
-.PHONY: demo test lint format bench bench-training bench-windows bench-online wheel dist check-install sanitize \
-	build system-packages test-servers clean
+.PHONY: demo test lint format bench bench-training bench-windows bench-online bench-server wheel dist \
+	check-install sanitize build system-packages test-servers clean
 .NOTPARALLEL:
 
 demo: build
@@ -33,11 +33,11 @@ format: .venv/installed
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-bench: bench-training bench-windows bench-online
-bench-online: test-servers
+bench: bench-training bench-windows bench-online bench-server
+bench-online bench-server: test-servers
 
 # For some shapes only: make bench-training SHAPES="shuffled uuid-keys"
-bench-training bench-windows bench-online: bench-%: build
+bench-training bench-windows bench-online bench-server: bench-%: build
 	$(BIN)/python -m benchmarks.$* $(SHAPES)
 
 # The wheel carries the system libraries that it links, and finds Arrow in the pyarrow wheel.
@@ -48,21 +48,24 @@ wheel: build
 	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --exclude 'libarrow*' --exclude 'libparquet*' \
 		-w dist build/wheel/*.whl
 
-# The C++ SDK with every library that it needs, for a machine that has no Python.
+# The C++ SDK and the server with every library that they need, for a machine that has no Python.
 dist: wheel
 	$(BIN)/python scripts/pack-sdk dist/*.whl dist/featurewell-sdk.tar.gz
 
 check-install: dist
 	PYTHON=$(abspath $(BIN)/python) scripts/check-install dist/*.tar.gz dist/*.whl "git+file://$(CURDIR)"
 
-# The C++ tests under sanitizers; SANITIZE=thread for races.
+# The C++ tests and the server under sanitizers; SANITIZE=thread for races.
 SANITIZE ?= address,undefined
 SANITIZED = build/sanitize-$(shell echo $(SANITIZE) | tr , -)
-sanitize: .venv/installed
+sanitize: export ARROW_DEFAULT_MEMORY_POOL = system
+sanitize: export TSAN_OPTIONS = suppressions=$(abspath tests/cpp/uninstrumented.supp)
+sanitize: build test-servers
 	cmake -S . -B $(SANITIZED) -G Ninja -DFEATUREWELL_TESTS=ON -DFEATUREWELL_SANITIZE=$(SANITIZE) \
 		-DPython_EXECUTABLE=$(abspath $(BIN)/python) -Dnanobind_DIR=$$($(BIN)/python -m nanobind --cmake_dir)
-	cmake --build $(SANITIZED) --target engine_tests
-	ARROW_DEFAULT_MEMORY_POOL=system $(SANITIZED)/tests/cpp/engine_tests --gtest_brief=1
+	cmake --build $(SANITIZED) --target engine_tests featurewell-server
+	$(SANITIZED)/tests/cpp/engine_tests --gtest_brief=1
+	FEATUREWELL_SERVER=$(abspath $(SANITIZED)/featurewell-server) $(BIN)/pytest tests/python/server
 
 build: .venv/installed
 	@test -d $(BUILD) || echo "Building featurewell for the first time. This takes a few minutes."

@@ -5,24 +5,35 @@ find_package(SQLite3 QUIET)
 find_package(nlohmann_json QUIET)
 find_package(yaml-cpp QUIET)
 find_package(absl CONFIG QUIET)
+find_package(fmt CONFIG QUIET)
 find_package(OpenSSL QUIET)
 find_package(PostgreSQL QUIET)
-find_library(PG_QUERY_LIBRARY pg_query)
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(GRPC QUIET IMPORTED_TARGET grpc++)
+endif()
+find_library(CJOSE_LIBRARY cjose)
 find_library(LMDB_LIBRARY lmdb)
 find_library(MURMURHASH_LIBRARY murmurhash)
-find_path(PROTOBUF_C_INCLUDE protobuf-c/protobuf-c.h)
-find_path(ASIO_INCLUDE asio.hpp)
+find_library(PG_QUERY_LIBRARY pg_query)
+find_library(PROMETHEUS_LIBRARY prometheus-cpp-core)
+find_library(ROCKSDB_LIBRARY rocksdb)
+find_library(SIMDJSON_LIBRARY simdjson)
+find_path(BOOST_INCLUDE boost/beast.hpp)
+find_path(CLI11_INCLUDE CLI/App.hpp)
 find_path(HNSWLIB_INCLUDE hnswlib/hnswlib.h)
+find_path(PROTOBUF_C_INCLUDE protobuf-c/protobuf-c.h)
 find_path(PROTOZERO_INCLUDE protozero/pbf_reader.hpp)
 foreach(found SQLite3_FOUND nlohmann_json_FOUND yaml-cpp_FOUND absl_FOUND OPENSSL_FOUND
-    PostgreSQL_FOUND PG_QUERY_LIBRARY LMDB_LIBRARY MURMURHASH_LIBRARY PROTOBUF_C_INCLUDE ASIO_INCLUDE
-    HNSWLIB_INCLUDE PROTOZERO_INCLUDE)
+    fmt_FOUND PostgreSQL_FOUND GRPC_FOUND CJOSE_LIBRARY LMDB_LIBRARY MURMURHASH_LIBRARY PG_QUERY_LIBRARY
+    PROMETHEUS_LIBRARY ROCKSDB_LIBRARY SIMDJSON_LIBRARY BOOST_INCLUDE CLI11_INCLUDE HNSWLIB_INCLUDE
+    PROTOBUF_C_INCLUDE PROTOZERO_INCLUDE)
   if(NOT ${found})
+    file(STRINGS "${CMAKE_CURRENT_LIST_DIR}/debian-packages.txt" packages)
+    list(JOIN packages " " packages)
     message(FATAL_ERROR
       "A library that featurewell needs is missing (${found}). On Debian or Ubuntu:\n"
-      "  sudo apt-get install libabsl-dev libasio-dev libhnswlib-dev liblmdb-dev libmurmurhash-dev "
-      "libpg-query-dev libpq-dev libprotobuf-c-dev libprotozero-dev libsqlite3-dev libssl-dev "
-      "libyaml-cpp-dev nlohmann-json3-dev")
+      "  sudo apt-get install ${packages}")
   endif()
 endforeach()
 

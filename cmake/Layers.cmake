@@ -13,15 +13,20 @@ if(FEATUREWELL_SANITIZE)
   target_link_options(featurewell_options INTERFACE ${flags})
 endif()
 
-# Compiles src/<name>. Its include path has a link to itself and to the layers added before it, and
-# nothing else, so an include in the wrong direction does not build.
-function(add_layer name)
-  set(headers "${PROJECT_BINARY_DIR}/layers/${name}")
+# Gives a target the sources of src/<folder>. Its include path has a link to that folder and to
+# those of what it links, and nothing else, so an include in the wrong direction does not build.
+function(compile_folder target folder)
+  set(headers "${PROJECT_BINARY_DIR}/layers/${folder}")
   file(MAKE_DIRECTORY "${headers}")
-  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/src/${name}" "${headers}/${name}" SYMBOLIC)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "src/${name}/*.cc")
-  add_library(${name} OBJECT ${sources})
-  target_include_directories(${name} PUBLIC "${headers}")
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/src/${folder}" "${headers}/${folder}" SYMBOLIC)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "src/${folder}/*.cc")
+  target_sources(${target} PRIVATE ${sources})
+  target_include_directories(${target} PUBLIC "${headers}")
+endfunction()
+
+function(add_layer name)
+  add_library(${name} OBJECT)
+  compile_folder(${name} ${name})
   target_link_libraries(${name} PUBLIC featurewell_options ${FEATUREWELL_LAYERS} ${ARGN})
   set(FEATUREWELL_LAYERS ${FEATUREWELL_LAYERS} ${name} PARENT_SCOPE)
 endfunction()

@@ -56,6 +56,15 @@ def feast_python() -> Path:
     raise UnavailableError("Feast is not installed; `make build/feast/installed` installs it")
 
 
+def make_certificate(folder: Path) -> tuple[Path, Path]:
+    """A self-signed one for loopback, and its key."""
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    request = f"req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:{HOST}"
+    command = [program("openssl"), *request.split(), "-keyout", str(key), "-out", str(certificate)]
+    subprocess.run(command, check=True, capture_output=True)
+    return certificate, key
+
+
 class Server(ExitStack):
     """A process that can be killed and started again on the same port and files."""
 
@@ -81,11 +90,27 @@ class Server(ExitStack):
             )
         wait_until(self.is_ready, " ".join(self.command))
 
-    def kill(self, with_signal: int = signal.SIGKILL) -> None:
-        if self._process:
-            self._process.send_signal(with_signal)
-            self._process.wait()
-            self._process = None
+    @property
+    def pid(self) -> int:
+        assert self._process, "It is not running."
+        return self._process.pid
+
+    def kill(self, with_signal: int = signal.SIGKILL) -> int | None:
+        """Gives its exit status, if it was running."""
+        process, self._process = self._process, None
+        if process:
+            process.send_signal(with_signal)
+        return process.wait() if process else None
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Its connections stay open, and get no answers."""
+        os.kill(self.pid, signal.SIGSTOP)
+        os.waitpid(self.pid, os.WUNTRACED)
+        try:
+            yield
+        finally:
+            os.kill(self.pid, signal.SIGCONT)
 
 
 class Redis(Server):
@@ -142,22 +167,16 @@ class Postgres(Server):
         check = [str(self._programs / "pg_isready"), "-q", "-h", HOST, "-p", str(self.port)]
         return subprocess.run(check, check=False).returncode == 0
 
-    def kill(self, with_signal: int = signal.SIGQUIT) -> None:
+    def kill(self, with_signal: int = signal.SIGQUIT) -> int | None:
         """By default at once, as in a crash, but with its children."""
-        super().kill(with_signal)
+        return super().kill(with_signal)
 
 
 class Secured(Redis):
     """Redis over TLS, for a user who has a password and only featurewell's keys."""
 
     def __init__(self, folder: Path) -> None:
-        self.certificate, key = folder / "certificate.pem", folder / "key.pem"
-        request = (
-            f"req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:{HOST}"
-        )
-        files = ["-keyout", str(key), "-out", str(self.certificate)]
-        command = [program("openssl"), *request.split(), *files]
-        subprocess.run(command, check=True, capture_output=True)
+        self.certificate, key = make_certificate(folder)
         self.tls_port = free_port()
         super().__init__(
             *("--tls-port", str(self.tls_port), "--tls-auth-clients", "no"),

@@ -58,6 +58,9 @@ class Answer {
   std::vector<std::string> names() const;
   std::vector<FieldStatus> Statuses(size_t column) const;
 
+  /// The service's fallback that stood in for a store that the column needs; empty if none did.
+  std::string Fallback(size_t column) const;
+
   /// As a record batch, without copying. The caller releases both; they may outlive the reader.
   /// `schema` may be null: it changes only when a new revision of a view is published.
   void Export(ArrowArray* batch, ArrowSchema* schema) const;

@@ -32,66 +32,6 @@ std::pair<nb::capsule, Exported*> MakeCapsule(const char* name) {
   return {nb::capsule(exported, name, destroy), exported};
 }
 
-const char* ClassOf(ErrorKind kind) {
-  switch (kind) {
-    case ErrorKind::kArgument:
-      return "ArgumentError";
-    case ErrorKind::kConfig:
-      return "ConfigError";
-    case ErrorKind::kDefinition:
-      return "DefinitionError";
-    case ErrorKind::kRegistry:
-      return "RegistryError";
-    case ErrorKind::kSourceMissing:
-      return "DataSourceNotFoundException";
-    case ErrorKind::kSourceUnreadable:
-      return "SourceError";
-    case ErrorKind::kSchema:
-      return "SchemaError";
-    case ErrorKind::kData:
-      return "DataError";
-    case ErrorKind::kLabelColumnsMissing:
-      return "FeastEntityDFMissingColumnsError";
-    case ErrorKind::kLabelTime:
-      return "EntityTimestampInferenceException";
-    case ErrorKind::kRequestColumnsMissing:
-      return "RequestDataNotFoundInEntityDfException";
-    case ErrorKind::kNameCollision:
-      return "FeatureNameCollisionError";
-    case ErrorKind::kOutput:
-      return "OutputError";
-    case ErrorKind::kOutputExists:
-      return "SavedDatasetLocationAlreadyExists";
-    case ErrorKind::kProjectNotFound:
-      return "ProjectObjectNotFoundException";
-    case ErrorKind::kEntityNotFound:
-      return "EntityNotFoundException";
-    case ErrorKind::kSourceNotFound:
-      return "DataSourceObjectNotFoundException";
-    case ErrorKind::kViewNotFound:
-      return "FeatureViewNotFoundException";
-    case ErrorKind::kFeatureNotFound:
-      return "FeatureNotFoundException";
-    case ErrorKind::kServiceNotFound:
-      return "FeatureServiceNotFoundException";
-    case ErrorKind::kDatasetNotFound:
-      return "SavedDatasetNotFound";
-    case ErrorKind::kPushSourceNotFound:
-      return "PushSourceNotFoundException";
-    case ErrorKind::kStore:
-      return "OnlineStoreError";
-    case ErrorKind::kNotPublished:
-      return "NotPublishedError";
-    case ErrorKind::kPublishStopped:
-      return "PublishStoppedError";
-    case ErrorKind::kEntityKeysMissing:
-      return "EntityKeysMissingError";
-    case ErrorKind::kRequestFieldsMissing:
-      return "RequestDataNotFoundInEntityRowsException";
-  }
-  return "FeaturewellError";
-}
-
 /// The engine may drop a callback without holding the GIL.
 std::shared_ptr<nb::object> Share(nb::object callback) {
   return {new nb::object(std::move(callback)), [](const nb::object* object) {
@@ -106,9 +46,8 @@ void Check(const Status& status) {
   // What the observer raised, such as KeyboardInterrupt, has waited for the engine to stop.
   if (PyErr_Occurred() != nullptr) throw nb::python_error();
   if (status.ok()) return;
-  const auto kind = KindOf(status);
-  const nb::object type =
-      nb::module_::import_("featurewell.errors").attr(kind ? ClassOf(*kind) : "FeaturewellError");
+  const std::string name(ErrorClassOf(KindOf(status)));
+  const nb::object type = nb::module_::import_("featurewell.errors").attr(name.c_str());
   // A message may quote bytes from a damaged file.
   const std::string& text = status.message();
   const nb::object message =

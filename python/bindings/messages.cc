@@ -28,7 +28,9 @@ Result<ApplyRequest> ReadApplyRequest(const Json& json) {
 Result<FeatureRequest> ReadFeatureRequest(const Json& json) {
   FeatureRequest request{.defaults = json.value("defaults", StringMap()),
                          .full_feature_names = json.value("full_feature_names", false),
-                         .include_event_timestamps = json.value("include_event_timestamps", false)};
+                         .include_event_timestamps = json.value("include_event_timestamps", false),
+                         .fallback = json.value("fallback", std::vector<std::string>()),
+                         .deadline_us = json.value("deadline_us", int64_t{0})};
   for (const Json& feature : json.at("features")) {
     ARROW_ASSIGN_OR_RAISE(request.projections.emplace_back(),
                           feature.is_string() ? ParseReference(feature.get<std::string>())
@@ -95,20 +97,6 @@ PublishRequest ReadPublishRequest(const Json& json) {
           .restamps = json.at("restamps")};
 }
 
-Json Describe(const std::vector<VersionInfo>& versions) {
-  Json all = Json::array();
-  for (const VersionInfo& version : versions) {
-    all.push_back({{"view", version.view},
-                   {"number", version.number},
-                   {"rows", version.rows},
-                   {"bytes", version.bytes},
-                   {"as_of_us", version.as_of_us},
-                   {"published_us", version.published_us},
-                   {"active", version.is_active}});
-  }
-  return all;
-}
-
 Json Describe(const Revision& revision) {
   Json changes = Json::array();
   for (const Change& change : revision.changes) {
@@ -150,10 +138,6 @@ Json Describe(const BackfillReport& report) {
   return {{"partitions_written", report.partitions_written},
           {"partitions_resumed", report.partitions_resumed},
           {"rows", report.rows}};
-}
-
-std::string Dump(const Json& json) {
-  return json.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
 }  // namespace featurewell::python

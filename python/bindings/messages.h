@@ -27,10 +27,6 @@ std::optional<Nanos> ReadInstant(const Json& json);
 Json Describe(const Revision& revision);
 Json Describe(const Report& report);
 Json Describe(const BackfillReport& report);
-Json Describe(const std::vector<VersionInfo>& versions);
-
-/// Text that is not UTF-8, such as a key quoted in a warning, is replaced rather than refused.
-std::string Dump(const Json& json);
 
 /// Runs `work(request, objects, execution)` for one call from Python, which is a `_engine.Call`.
 template <typename Work>

@@ -6,10 +6,12 @@
 #include <vector>
 
 #include <arrow/table.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "api/feature_reader.h"
 #include "messages.h"
 #include "values.h"
 
@@ -20,9 +22,9 @@ using Text = const std::string&;
 using Objects = const CallerObjects&;
 using Answer = Result<std::string>;
 
-Answer DumpOutcome(const Result<Serving::Outcome>& outcome) {
+Answer DumpOutcome(const Result<Outcome>& outcome) {
   ARROW_RETURN_NOT_OK(outcome);
-  return Dump({{"run", ToJson(outcome->run)}, {"versions", Describe(outcome->versions)}});
+  return Dump(ToJson(*outcome));
 }
 
 std::string PublishViews(const FeatureStore& store, const nb::object& call) {
@@ -76,9 +78,8 @@ nb::object StoreHotIds(const FeatureStore& store, const nb::object& call) {
 
 nb::list EventSeconds(const OnlineResponse& response, size_t column) {
   nb::list seconds;
-  for (const Nanos time : response.EventTimes(column)) {
-    seconds.append(static_cast<int64_t>(FloorDivideNanos(time, kNanosPerSecond)));
-  }
+  for (const int64_t time : response.EventMicros(column))
+    seconds.append(FloorDivide(time, 1'000'000));
   return seconds;
 }
 
@@ -100,6 +101,12 @@ void BindResponse(nb::module_& module) {
       .def("is_key",
            [](const OnlineResponse& self, size_t c) { return self.columns->at(c).is_key; })
       .def("is_shared", &OnlineResponse::IsShared)
+      .def("store_failure",
+           [](const OnlineResponse& self) {
+             const std::string& text = self.store_failure.message();
+             return nb::bytes(text.data(), text.size());
+           })
+      .def("fallbacks", &OnlineResponse::Fallbacks)
       .def("event_seconds", EventSeconds)
       .def("statuses", [](const OnlineResponse& self, size_t c) {
         const std::vector<ValueStatus> statuses = self.Statuses(c);
@@ -108,21 +115,50 @@ void BindResponse(nb::module_& module) {
 }
 
 void BindReader(nb::module_& module) {
-  nb::class_<OnlineReader>(module, "Reader")
-      .def("__init__",
-           [](OnlineReader* self, const FeatureStore& store, Text request, nb::object transform) {
-             const FeatureRequest features = Check(ReadFeatureRequest(Json::parse(request)));
-             new (self) OnlineReader(store.serving().project(), {features},
-                                     TransformWith(std::move(transform)));
-           })
+  nb::class_<FeatureReader>(module, "Reader")
+      .def(
+          "__init__",
+          [](FeatureReader* self, const FeatureStore& store, Text request, nb::object transform) {
+            const Json json = Json::parse(request);
+            new (self)
+                FeatureReader(store.serving(), Check(ReadFeatureRequest(json)),
+                              json.value("service", ""), TransformWith(std::move(transform)));
+          },
+          nb::keep_alive<1, 2>())
       .def(
           "read",
-          [](const OnlineReader& self, nb::handle given, std::optional<int64_t> now_us) {
+          [](const FeatureReader& self, nb::handle given, std::optional<int64_t> now_us) {
             EntityRows rows = ReadEntityRows(given);
             rows.now_us = now_us;
             return RunEngine([&] { return self.Read(rows); });
           },
-          nb::arg("rows").none(), nb::arg("now_us").none());
+          nb::arg("rows").none(), nb::arg("now_us").none())
+      .def(
+          "search",
+          [](const FeatureReader& self, std::vector<float> vector, int64_t top_k, Text metric,
+             std::optional<int64_t> now_us) {
+            const VectorQuery query{std::move(vector), top_k, metric, now_us};
+            return RunEngine([&] { return self.Search(query); });
+          },
+          nb::arg("vector"), nb::arg("top_k"), nb::arg("metric"), nb::arg("now_us").none());
+}
+
+void BindTokens(nb::class_<FeatureStore>& store) {
+  store
+      .def("create_token",
+           [](const FeatureStore& self, Text name, Text role, int64_t expires_us) {
+             const Role known = Check(RoleNamed(role));
+             return RunEngine([&] { return self.tokens().Create(name, known, expires_us); });
+           })
+      .def("revoke_token", [](const FeatureStore& self,
+                              Text name) { RunEngine([&] { return self.tokens().Revoke(name); }); })
+      .def("tokens", [](const FeatureStore& self) {
+        Json all = Json::array();
+        for (const Token& token : RunEngine([&] { return self.tokens().List(); })) {
+          all.push_back({token.name, NameOf(token.role), token.created_us, token.expires_us});
+        }
+        return Dump(all);
+      });
 }
 
 }  // namespace
@@ -130,6 +166,7 @@ void BindReader(nb::module_& module) {
 void BindOnline(nb::module_& module, nb::class_<FeatureStore>& store) {
   BindResponse(module);
   BindReader(module);
+  BindTokens(store);
   store.def("publish", PublishViews)
       .def("push", PushRows)
       .def("delete_online", DeleteOnline)
@@ -145,33 +182,23 @@ void BindOnline(nb::module_& module, nb::class_<FeatureStore>& store) {
           "rollback",
           [](const FeatureStore& self, Text json, std::optional<int64_t> to) {
             const Subject subject = Check(ReadSubject(Json::parse(json)));
-            return RunEngine([&] { return DumpOutcome(self.serving().RollBack(subject, to)); });
+            Execution execution;
+            return RunEngine(
+                [&] { return DumpOutcome(self.serving().RollBack(subject, to, {{}, execution})); });
           },
           nb::arg("subject"), nb::arg("to").none())
       .def("versions",
            [](const FeatureStore& self, Text json) {
              const Subject subject = Check(ReadSubject(Json::parse(json)));
-             return Dump(Describe(
-                 RunEngine([&] { return ListVersions(*self.serving().project(), subject); })));
+             return Dump(ToJson(RunEngine([&] { return self.serving().Versions(subject); })));
            })
-      .def("runs",
-           [](const FeatureStore& self, int64_t limit) {
-             Json runs = Json::array();
-             for (const Run& run :
-                  RunEngine([&] { return self.serving().project()->runs().Newest(limit); })) {
-               runs.push_back(ToJson(run));
-             }
-             return Dump(runs);
-           })
-      .def(
-          "search",
-          [](const FeatureStore& self, const OnlineReader& reader, std::vector<float> vector,
-             int64_t top_k, Text metric, std::optional<int64_t> now_us) {
-            const VectorQuery query{std::move(vector), top_k, metric, now_us};
-            return RunEngine([&] { return self.serving().search().Find(reader, query); });
-          },
-          nb::arg("reader"), nb::arg("vector"), nb::arg("top_k"), nb::arg("metric"),
-          nb::arg("now_us").none());
+      .def("runs", [](const FeatureStore& self, int64_t limit) {
+        Json runs = Json::array();
+        for (const Run& run : RunEngine([&] { return self.serving().Runs(limit); })) {
+          runs.push_back(ToJson(run));
+        }
+        return Dump(runs);
+      });
 }
 
 }  // namespace featurewell::python

@@ -1,5 +1,6 @@
 """The part of `FeatureStore` that reads online features."""
 
+import time
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ class Reading(Catalog):
     def __init__(self, store: core.Store, repo_path: Path) -> None:
         super().__init__(store, repo_path)
         self._readers: dict[Hashable, core.Reader] = {}
+        self._degraded_reads = 0
+        self._next_warning = 0.0
 
     def get_online_features(
         self,
@@ -42,7 +45,10 @@ class Reading(Catalog):
             ``store.get_online_features(ranker, {"user_id": [7], "item_id": items}).to_arrow()``
         """
         now_us = None if now is None else epoch_microseconds(now)
-        return OnlineResponse(self._reader(features, full_feature_names).read(entity_rows, now_us))
+        response = self._reader(features, full_feature_names).read(entity_rows, now_us)
+        if failure := response.store_failure():
+            self._log_degraded(failure.decode(errors="replace"))
+        return OnlineResponse(response)
 
     async def get_online_features_async(
         self,
@@ -89,9 +95,7 @@ class Reading(Catalog):
             raise ArgumentError("query must be one list of numbers.") from None
         now_us = None if now is None else epoch_microseconds(now)
         reader = self._reader(features, full_feature_names)
-        return OnlineResponse(
-            self._core.search(reader, vector, top_k, distance_metric or "", now_us)
-        )
+        return OnlineResponse(reader.search(vector, top_k, distance_metric or "", now_us))
 
     def retrieve_online_documents(
         self,
@@ -102,6 +106,16 @@ class Reading(Catalog):
     ) -> OnlineResponse:
         """Feast's older spelling of `retrieve_online_documents_v2`."""
         return self.retrieve_online_documents_v2(features, top_k, query, None, distance_metric)
+
+    def _log_degraded(self, failure: str) -> None:
+        """At most once a second."""
+        import logging
+
+        self._degraded_reads += 1
+        if (now := time.monotonic()) >= self._next_warning:
+            self._next_warning = now + 1
+            message = "Fallbacks have stood in for %d online reads so far. %s"
+            logging.getLogger("featurewell").warning(message, self._degraded_reads, failure)
 
     def _reader(self, features: Features, full_feature_names: bool) -> core.Reader:
         key = (_identity(features), bool(full_feature_names))

@@ -186,7 +186,7 @@ class Writing(Catalog):
         top: int = 100_000,
         within: timedelta | None = None,
     ) -> HotIds:
-        """Store a new list of the ids that C++ readers of `entity` keep in memory.
+        """Store a new list of the entity's ids that servers and C++ readers keep in memory.
 
         Args:
             labels: Instead of `ids`: a table or path, whose `top` most frequent ids are taken.

@@ -82,6 +82,26 @@ class OnlineStoreError(FeaturewellError):
     """An online store is down, full or unfit, or has lost data."""
 
 
+class ServerError(FeaturewellError):
+    """A feature server cannot start, or has failed in a way that is not its caller's doing."""
+
+
+class OverloadedError(ServerError):
+    """A feature server has too many requests or connections. Try again shortly."""
+
+
+class RequestTooLargeError(FeaturewellError, ValueError):
+    """A request is past one of the server's limits."""
+
+
+class AuthenticationError(FeaturewellError):
+    """A feature server wants a token, or refuses the one that it was shown."""
+
+
+class FeastPermissionError(FeaturewellError):
+    """The caller's role does not allow this."""
+
+
 class NotPublishedError(FeaturewellError):
     """A window view has never been published, so its counts would be too low."""
 

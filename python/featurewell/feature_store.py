@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ._definition import JsonObject, list_of, microseconds
 from ._engine import call, core, encode
+from ._hosting import Hosting
 from ._reading import Reading
 from ._transforms import Transforms
 from ._writing import Writing
@@ -40,7 +41,7 @@ Declared = Project | Entity | DataSource | BaseFeatureView | FeatureService
 DECLARED_TYPES = (Project, Entity, DataSource, BaseFeatureView, FeatureService)
 
 
-class FeatureStore(Reading, Writing):
+class FeatureStore(Reading, Writing, Hosting):
     """One project's features. Safe to share between threads, and to use after a fork.
 
     Args:

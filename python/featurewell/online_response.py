@@ -95,6 +95,12 @@ class OnlineResponse:
         }
 
     @property
+    def degraded(self) -> dict[str, str]:
+        """For each column that a fallback of the service stood in for, which: the name of a store,
+        "cache", "defaults" or "overload". It is empty if all came from their own stores."""
+        return self._core.fallbacks()
+
+    @property
     def proto(self) -> SimpleNamespace:
         """The shape of Feast's message, with plain values: `metadata.feature_names.val`, and
         `results`, each with `values`, `statuses` and `event_timestamps`."""

@@ -144,10 +144,12 @@ def make_job(
 
 
 def features_json(features: Features | None) -> JsonObject:
-    return {
-        "features": [f if isinstance(f, str) else f._to_json() for f in as_features(features)],
-        "defaults": features._defaults_json() if isinstance(features, FeatureService) else {},
+    listed: JsonObject = {
+        "features": [f if isinstance(f, str) else f._to_json() for f in as_features(features)]
     }
+    if isinstance(features, FeatureService):
+        return listed | features._reading_json() | {"service": features.name}
+    return listed
 
 
 def labels_json(labels: Any) -> tuple[JsonObject, dict[str, pa.Table]]:

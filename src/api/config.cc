@@ -115,7 +115,15 @@ Result<Config> Config::FromSettings(const Json& settings,
   config.state_folder = config.repo_folder / (registry + ".featurewell");
   ARROW_ASSIGN_OR_RAISE(config.online_stores,
                         ReadOnlineStores(settings, config.project, config.repo_folder));
+  config.auth = SectionOf(settings, "auth", "type");
+  ARROW_ASSIGN_OR_RAISE(config.remote, ReadRemoteServer(settings, config.repo_folder));
   return config;
+}
+
+Result<Config> Config::Read(const std::filesystem::path& repo_folder, std::filesystem::path file) {
+  if (file.empty()) file = repo_folder / "feature_store.yaml";
+  ARROW_ASSIGN_OR_RAISE(const Json settings, ReadSettings(file));
+  return InContext(FromSettings(settings, repo_folder), ErrorKind::kConfig, file.string());
 }
 
 Result<Json> ReadSettings(const std::filesystem::path& file) {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
 
+#include "api/remote_server.h"
 #include "model/json.h"
 #include "online/project.h"
 
@@ -15,10 +17,16 @@ struct Config {
   /// Beside the configured registry, which stays Feast's: `<path>.featurewell`.
   std::filesystem::path state_folder;
   OnlineStores online_stores;
+  std::shared_ptr<const RemoteServer> remote;  ///< Null unless `online_store` is a server.
+  Json auth;
 
   /// Checks every key and value of `settings`. Relative paths start from `repo_folder`.
   static Result<Config> FromSettings(const Json& settings,
                                      const std::filesystem::path& repo_folder);
+
+  /// `file` is empty for the folder's feature_store.yaml.
+  static Result<Config> Read(const std::filesystem::path& repo_folder,
+                             std::filesystem::path file = {});
 };
 
 /// A YAML file as JSON, with `${NAME}` in its values replaced from the environment.

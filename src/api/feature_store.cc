@@ -33,6 +33,20 @@ Status Complete(Definitions& definitions, bool check_sources, SourceOpener& open
   return Status::OK();
 }
 
+Status CheckStores(const Definitions& definitions, const OnlineProject& project) {
+  for (const FeatureView& view : definitions.feature_views) {
+    if (!view.online_stores.empty()) ARROW_RETURN_NOT_OK(project.StoresOf(view));
+  }
+  for (const FeatureService& service : definitions.feature_services) {
+    for (const std::string& name : service.fallback) {
+      if (name == kCacheFallback || name == kDefaultsFallback) continue;
+      ARROW_RETURN_NOT_OK(About("The fallback of the feature service", service.name,
+                                ErrorKind::kConfig, project.FindStore(name)));
+    }
+  }
+  return Status::OK();
+}
+
 bool ChainsKeys(const Projection& projection) {
   return std::ranges::any_of(projection.join_key_map,
                              [](const auto& entry) { return ParseReference(entry.second).ok(); });
@@ -82,7 +96,7 @@ Result<Definitions> CheckTypes(const ApplyRequest& apply, const Definitions& all
     if (with_types != view) typed.feature_views.push_back(std::move(with_types));
   }
   for (const FeatureService& service : all.feature_services) {
-    const FeatureRequest request{service.projections, service.defaults};
+    const FeatureRequest request = FeatureRequest::Of(service);
     const bool has_more_to_check =
         !service.defaults.empty() || std::ranges::any_of(service.projections, ChainsKeys);
     if (apply.check_sources && has_more_to_check &&
@@ -100,12 +114,13 @@ FeatureStore::FeatureStore(Config config)
     : config_(std::move(config)),
       registry_(config_.state_folder / "registry.sqlite", config_.project),
       serving_(std::make_shared<OnlineProject>(
-          registry_, RunLog(config_.state_folder / "runs.sqlite", config_.project),
-          SourceLocations{{},
-                          config_.repo_folder,
-                          config_.state_folder / "tables" / config_.project,
-                          config_.state_folder / "archive" / config_.project},
-          config_.online_stores)) {}
+                   registry_, RunLog(config_.state_folder / "runs.sqlite", config_.project),
+                   SourceLocations{{},
+                                   config_.repo_folder,
+                                   config_.state_folder / "tables" / config_.project,
+                                   config_.state_folder / "archive" / config_.project},
+                   config_.online_stores),
+               config_.remote) {}
 
 Result<Revision> FeatureStore::Apply(ApplyRequest request, Execution& execution) const {
   for (const Project& project : request.definitions.projects) {
@@ -119,9 +134,7 @@ Result<Revision> FeatureStore::Apply(ApplyRequest request, Execution& execution)
   const SourceLocations locations = Locations(request.objects);
   SourceOpener opener(locations, execution);
   ARROW_RETURN_NOT_OK(Complete(request.definitions, request.check_sources, opener));
-  for (const FeatureView& view : request.definitions.feature_views) {
-    if (!view.online_stores.empty()) ARROW_RETURN_NOT_OK(serving_.project()->StoresOf(view));
-  }
+  if (!config_.remote) ARROW_RETURN_NOT_OK(CheckStores(request.definitions, *serving_.project()));
   ARROW_ASSIGN_OR_RAISE(Records wanted, ToRecords(request.definitions));
 
   ARROW_ASSIGN_OR_RAISE(const Records before, registry_.Load());

@@ -9,6 +9,7 @@
 #include "api/training.h"
 #include "offline/backfill.h"
 #include "registry/registry.h"
+#include "registry/tokens.h"
 
 namespace featurewell {
 
@@ -35,6 +36,7 @@ class FeatureStore {
   const Config& config() const { return config_; }
   const Registry& registry() const { return registry_; }
   const Serving& serving() const { return serving_; }
+  Tokens tokens() const { return {config_.state_folder / "tokens.sqlite", config_.project}; }
 
   /// Makes all of the request's changes as one revision, or none of them. Then it removes from the
   /// online stores the views that it deleted.

@@ -27,9 +27,10 @@ Result<std::string> VersionOf(const FeatureView& view, SourceOpener& opener) {
 }  // namespace
 
 Result<TablePtr> RefuseTransform(const FeatureView& view, const TablePtr& /*rows*/) {
-  return Error(
-      ErrorKind::kDefinition, "The view ", Quote(view.name), " has a Python function, and ",
-      "this process has no Python. Write it as an ExpressionView, or read it from Python.");
+  return WithKind(Status::NotImplemented("The view ", Quote(view.name), " has a Python function, ",
+                                         "and this process has no Python. Write it as an ",
+                                         "ExpressionView, or use Python or `featurewell serve`."),
+                  ErrorKind::kDefinition);
 }
 
 PreloadingReader::PreloadingReader() = default;

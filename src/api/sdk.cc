@@ -39,6 +39,11 @@ void AddColumn(EntityRows& rows, std::string_view name, std::span<const Value> v
   rows.names.emplace_back(name);
 }
 
+void RequireColumn(const OnlineResponse& response, size_t column) {
+  if (column < response.size()) return;
+  throw Failure(Concat("There is no column ", column, " among ", response.size(), "."));
+}
+
 }  // namespace
 
 struct Request::Columns : EntityRows {};
@@ -106,10 +111,13 @@ int64_t Answer::rows() const { return values_->rows; }
 
 std::vector<std::string> Answer::names() const { return NamesOf(*values_->columns); }
 
+std::string Answer::Fallback(size_t column) const {
+  RequireColumn(*values_, column);
+  return std::string(values_->FallbackOf(column));
+}
+
 std::vector<FieldStatus> Answer::Statuses(size_t column) const {
-  if (column >= values_->size()) {
-    throw Failure(Concat("There is no column ", column, " among ", values_->size(), "."));
-  }
+  RequireColumn(*values_, column);
   std::vector<FieldStatus> statuses;
   statuses.reserve(static_cast<size_t>(rows()));
   for (const ValueStatus status : values_->Statuses(column)) {
@@ -137,10 +145,7 @@ ReaderStats Reader::stats() const { return state_->InThisProcess().stats(); }
 
 Repository::Repository(const std::filesystem::path& folder) {
   state_ = std::make_shared<State>(OrThrow([&]() -> Result<ProjectPtr> {
-    const std::filesystem::path file = folder / "feature_store.yaml";
-    ARROW_ASSIGN_OR_RAISE(const Json settings, ReadSettings(file));
-    ARROW_ASSIGN_OR_RAISE(Config config, InContext(Config::FromSettings(settings, folder),
-                                                   ErrorKind::kConfig, file.string()));
+    ARROW_ASSIGN_OR_RAISE(Config config, Config::Read(folder));
     return FeatureStore(std::move(config)).serving().project();
   }));
 }

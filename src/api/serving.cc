@@ -13,10 +13,9 @@
 #include "publish/deletion.h"
 
 namespace featurewell {
-namespace {
 
-Result<std::vector<FeatureView>> ViewsOf(const std::vector<Subject>& subjects,
-                                         const OnlineProject& project) {
+Result<std::vector<FeatureView>> Serving::ViewsOf(const std::vector<Subject>& subjects) const {
+  const OnlineProject& project = *project_;
   std::vector<FeatureView> views;
   for (const Subject& subject : subjects) {
     ARROW_ASSIGN_OR_RAISE(const auto own, subject.Views(project));
@@ -33,8 +32,6 @@ Result<std::vector<FeatureView>> ViewsOf(const std::vector<Subject>& subjects,
   return views;
 }
 
-}  // namespace
-
 std::string CurrentAuthor() {
   if (const char* named = std::getenv("FEATUREWELL_USER"); named != nullptr && *named != '\0') {
     return named;
@@ -46,12 +43,12 @@ std::string CurrentAuthor() {
   return found != nullptr ? found->pw_name : Concat("uid ", geteuid());
 }
 
-Result<Serving::Outcome> Serving::Record(std::string operation, std::string subject,
-                                         bool may_take_long,
-                                         const std::function<Status(Outcome&)>& work) const {
+Result<Outcome> Serving::Record(std::string operation, std::string subject, const Caller& caller,
+                                bool may_take_long,
+                                const std::function<Status(Outcome&)>& work) const {
   Outcome outcome{{.operation = std::move(operation),
                    .subject = std::move(subject),
-                   .author = CurrentAuthor(),
+                   .author = caller.author.empty() ? CurrentAuthor() : caller.author,
                    .process = ThisProcess(),
                    .started_us = NowMicros()}};
   Run& run = outcome.run;
@@ -69,39 +66,42 @@ Result<Serving::Outcome> Serving::Record(std::string operation, std::string subj
   return outcome;
 }
 
-Result<Serving::Outcome> Serving::Publish(const std::vector<Subject>& subjects,
-                                          PublishRequest request, const Caller& caller) const {
-  constexpr std::array kOperations{"publish", "materialize", "materialize_incremental"};
+Result<Outcome> Serving::Publish(const std::vector<Subject>& subjects, PublishRequest request,
+                                 const Caller& caller) const {
+  if (remote_) return remote_->Publish(subjects, request);
   const std::string names =
       subjects.empty() ? "(all)" : arrow::internal::JoinStrings(NamesOf(subjects), ", ");
-  return Record(kOperations.at(static_cast<size_t>(request.mode)), names, true,
+  return Record(kPublishModes.at(static_cast<size_t>(request.mode)), names, caller, true,
                 [&](Outcome& outcome) {
-                  ARROW_ASSIGN_OR_RAISE(request.views, ViewsOf(subjects, *project_));
+                  ARROW_ASSIGN_OR_RAISE(request.views, ViewsOf(subjects));
                   SourceOpener opener = OpenerFor(caller);
                   return featurewell::Publish(*project_, request, opener, outcome.run)
                       .Value(&outcome.versions);
                 });
 }
 
-Result<Serving::Outcome> Serving::RollBack(const Subject& subject,
-                                           std::optional<int64_t> to) const {
-  return Record("rollback", subject.name, false, [&](Outcome& outcome) {
+Result<Outcome> Serving::RollBack(const Subject& subject, std::optional<int64_t> to,
+                                  const Caller& caller) const {
+  if (remote_) return remote_->RollBack(subject, to);
+  return Record("rollback", subject.name, caller, false, [&](Outcome& outcome) {
     return featurewell::RollBack(*project_, subject, to, outcome.run).Value(&outcome.versions);
   });
 }
 
-Result<Serving::Outcome> Serving::Push(const PushRequest& request, const Caller& caller) const {
+Result<Outcome> Serving::Push(const PushRequest& request, const Caller& caller) const {
+  if (remote_) return remote_->Push(request);
   const char* of_view = request.to_online ? "write_to_online_store" : "write_to_offline_store";
-  return Record(request.view.empty() ? "push" : of_view, request.view + request.push_source, false,
-                [&](Outcome& outcome) {
+  return Record(request.view.empty() ? "push" : of_view, request.view + request.push_source, caller,
+                false, [&](Outcome& outcome) {
                   SourceOpener opener = OpenerFor(caller);
                   return pusher_.Push(*project_, request, opener, outcome.run);
                 });
 }
 
-Result<Serving::Outcome> Serving::Delete(const std::string& view, const TablePtr& keys,
-                                         const Caller& caller) const {
-  return Record("delete_online", view, false, [&](Outcome& outcome) {
+Result<Outcome> Serving::Delete(const std::string& view, const TablePtr& keys,
+                                const Caller& caller) const {
+  if (remote_) return remote_->Delete(view, keys);
+  return Record("delete_online", view, caller, false, [&](Outcome& outcome) {
     SourceOpener opener = OpenerFor(caller);
     return DeleteKeys(*project_, view, keys, opener, outcome.run);
   });
@@ -110,12 +110,20 @@ Result<Serving::Outcome> Serving::Delete(const std::string& view, const TablePtr
 Result<HotIds> Serving::SetHotIds(const std::string& entity, ArrayPtr ids, const HotLabels& labels,
                                   const Caller& caller) const {
   HotIds hot;
-  ARROW_RETURN_NOT_OK(Record("set_hot_ids", entity, false, [&](Outcome& outcome) {
+  ARROW_RETURN_NOT_OK(Record("set_hot_ids", entity, caller, false, [&](Outcome& outcome) {
     SourceOpener opener = OpenerFor(caller);
     if (!ids) ARROW_RETURN_NOT_OK(DeriveHotIds(*project_, entity, labels, opener).Value(&ids));
     return featurewell::SetHotIds(*project_, entity, ids, outcome.run).Value(&hot);
   }));
   return hot;
+}
+
+Result<std::vector<VersionInfo>> Serving::Versions(const Subject& subject) const {
+  return remote_ ? remote_->Versions(subject) : ListVersions(*project_, subject);
+}
+
+Result<std::vector<Run>> Serving::Runs(int64_t limit) const {
+  return remote_ ? remote_->Runs(limit) : project_->runs().Newest(limit);
 }
 
 }  // namespace featurewell

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "api/remote_server.h"
 #include "online/vector_search.h"
 #include "publish/hot_ids.h"
 #include "publish/publisher.h"
@@ -23,23 +25,23 @@ class Serving {
   struct Caller {
     CallerObjects objects;
     Execution& execution;
+    std::string author;  ///< Empty for `CurrentAuthor`.
   };
 
-  struct Outcome {
-    Run run;
-    std::vector<VersionInfo> versions;
-  };
-
-  explicit Serving(ProjectPtr project) : project_(std::move(project)) {}
+  /// `remote` is null unless a server does the work.
+  Serving(ProjectPtr project, std::shared_ptr<const RemoteServer> remote)
+      : project_(std::move(project)), remote_(std::move(remote)) {}
 
   const ProjectPtr& project() const { return project_; }
+  const RemoteServer* remote() const { return remote_.get(); }
   const VectorSearch& search() const { return search_; }
 
   /// It fills in the request's views. With no subjects, those are all that are online.
   Result<Outcome> Publish(const std::vector<Subject>& subjects, PublishRequest request,
                           const Caller& caller) const;
 
-  Result<Outcome> RollBack(const Subject& subject, std::optional<int64_t> to) const;
+  Result<Outcome> RollBack(const Subject& subject, std::optional<int64_t> to,
+                           const Caller& caller) const;
   Result<Outcome> Push(const PushRequest& request, const Caller& caller) const;
   Result<Outcome> Delete(const std::string& view, const TablePtr& keys, const Caller& caller) const;
 
@@ -47,15 +49,22 @@ class Serving {
   Result<HotIds> SetHotIds(const std::string& entity, ArrayPtr ids, const HotLabels& labels,
                            const Caller& caller) const;
 
+  /// Each once. With no subjects, all that are online.
+  Result<std::vector<FeatureView>> ViewsOf(const std::vector<Subject>& subjects) const;
+
+  Result<std::vector<VersionInfo>> Versions(const Subject& subject) const;
+  Result<std::vector<Run>> Runs(int64_t limit) const;
+
  private:
   /// Only one that may take long is also recorded when it starts.
-  Result<Outcome> Record(std::string operation, std::string subject, bool may_take_long,
-                         const std::function<Status(Outcome&)>& work) const;
+  Result<Outcome> Record(std::string operation, std::string subject, const Caller& caller,
+                         bool may_take_long, const std::function<Status(Outcome&)>& work) const;
   SourceOpener OpenerFor(const Caller& caller) const {
     return {project_->Locations(caller.objects), caller.execution};
   }
 
   ProjectPtr project_;
+  std::shared_ptr<const RemoteServer> remote_;
   Pusher pusher_;
   VectorSearch search_;
 };

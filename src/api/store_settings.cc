@@ -23,6 +23,8 @@ const StoreKeys kOnlineKeys{
     {"postgres", {"host", "port", "database", "db_schema", "user", "password", "sslmode",
                   "sslkey_path", "sslcert_path", "sslrootcert_path", "conn_type", "min_conn",
                   "max_conn", "keepalives_idle", "vector_enabled"}},
+    {"remote", {"path", "cert", "timeout_seconds", "connection_pool_size",
+                "connection_idle_timeout", "connection_retries"}},
     {"mongodb", {"connection_string", "database_name", "collection_suffix", "client_kwargs",
                  "vector_enabled", "similarity"}}};
 // clang-format on
@@ -32,7 +34,11 @@ struct StoreReader {
                         const std::string& where) const {
     ARROW_ASSIGN_OR_RAISE(const std::string type,
                           CheckStore(section, where, "sqlite", kOnlineKeys));
-    if (type == "mongodb") return nullptr;
+    if (type == "remote" && where != "online_store") {
+      return Invalid("a server stands for all stores, so it cannot be ", where,
+                     ". Make it the online_store.");
+    }
+    if (type == "mongodb" || type == "remote") return nullptr;
     const auto read = type == "sqlite"  ? &StoreReader::Embedded
                       : type == "redis" ? &StoreReader::OnRedis
                                         : &StoreReader::OnPostgres;
@@ -94,8 +100,10 @@ struct StoreReader {
                             TextOf(section, keyword.ours, keyword.otherwise));
     }
     ARROW_ASSIGN_OR_RAISE(const std::string schema, TextOf(section, "db_schema", "public"));
-    return std::make_shared<OnlineStore>(name,
-                                         MakePostgresStore(std::move(keywords), schema, project));
+    ARROW_ASSIGN_OR_RAISE(const int64_t most, CountOf(section, "max_conn", 20));
+    if (most == 0) return Invalid("max_conn is 0. Allow at least one connection.");
+    return std::make_shared<OnlineStore>(
+        name, MakePostgresStore(std::move(keywords), most, schema, project));
   }
 
   const Json& all;
@@ -121,6 +129,9 @@ Result<OnlineStores> ReadOnlineStores(const Json& settings, const std::string& p
       return Invalid(
           "online_store is the store named 'default'. Rename the one under online_stores.");
     }
+    if (name == kCacheFallback || name == kDefaultsFallback || name == kOverloadFallback) {
+      return Invalid(Quote(name), " is the name of a fallback. Give the store another.");
+    }
     ARROW_ASSIGN_OR_RAISE(
         stores[name], reader.Read(name, SectionOf(named, name, "type"), "online_stores." + name));
   }
@@ -132,6 +143,20 @@ Result<OnlineStores> ReadOnlineStores(const Json& settings, const std::string& p
     }
   }
   return stores;
+}
+
+Result<std::shared_ptr<const RemoteServer>> ReadRemoteServer(
+    const Json& settings, const std::filesystem::path& repo_folder) {
+  const Json section = SectionOf(settings, "online_store", "type");
+  if (section.value("type", Json()) != "remote") return nullptr;
+  ARROW_ASSIGN_OR_RAISE(std::string url, TextOf(section, "path", "http://localhost:6566"));
+  ARROW_RETURN_NOT_OK(InContext(http::Url::Parse(url), ErrorKind::kConfig, "under online_store"));
+  ARROW_ASSIGN_OR_RAISE(const std::string certificate, TextOf(section, "cert", ""));
+  ARROW_ASSIGN_OR_RAISE(const int64_t seconds, CountOf(section, "timeout_seconds", 30));
+  ARROW_ASSIGN_OR_RAISE(AuthSettings auth, AuthSettings::Read(SectionOf(settings, "auth", "type")));
+  const TlsSettings tls{.ca_file = certificate.empty() ? "" : (repo_folder / certificate).string()};
+  return std::make_shared<const RemoteServer>(std::move(url), tls, std::chrono::seconds(seconds),
+                                              std::move(auth));
 }
 
 }  // namespace featurewell

@@ -42,7 +42,7 @@ class ConnectionPool {
  private:
   using Clock = std::chrono::steady_clock;
 
-  static constexpr size_t kMostIdle = 64;
+  static constexpr size_t kMostIdle = 256;
   /// Servers and load balancers drop idle connections, some without a word.
   static constexpr std::chrono::seconds kLongestIdle{50};
 

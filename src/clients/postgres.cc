@@ -1,10 +1,13 @@
 #include "clients/postgres.h"
 
 #include <libpq-fe.h>
+#include <poll.h>
 
+#include <cerrno>
 #include <utility>
 
 #include "runtime/bytes.h"
+#include "runtime/deadline.h"
 
 namespace featurewell {
 namespace {
@@ -23,6 +26,41 @@ std::string ArrayHeader(size_t size, uint32_t element_type) {
 std::string FirstLine(std::string_view message) {
   message = Trim(message.substr(0, message.find('\n')));
   return std::string(message.substr(0, message.size() - (message.ends_with('.') ? 1 : 0)));
+}
+
+Status TimedOut() {
+  return WithKind(Status::IOError("Cannot use PostgreSQL: no answer in ",
+                                  Deadline::Allowed().count(), " ms. Check that it is running."),
+                  ErrorKind::kStore);
+}
+
+Status Await(pg_conn* connection, short events) {
+  pollfd wanted{.fd = PQsocket(connection), .events = events};
+  int ready = 0;
+  do {
+    ready = poll(&wanted, 1, static_cast<int>(Deadline::Left().count()));
+  } while (ready < 0 && errno == EINTR);
+  return ready == 0 ? TimedOut() : Status::OK();
+}
+
+/// libpq's blocking calls have no timeout. These two leave any other failure in the connection.
+Status AwaitResult(pg_conn* connection) {
+  for (int unsent = PQflush(connection); unsent > 0 || PQisBusy(connection) != 0;
+       unsent = PQflush(connection)) {
+    ARROW_RETURN_NOT_OK(Await(connection, unsent > 0 ? POLLIN | POLLOUT : POLLIN));
+    if (PQconsumeInput(connection) == 0) break;
+  }
+  return Status::OK();
+}
+
+Status AwaitConnection(pg_conn* connection) {
+  auto state =
+      PQstatus(connection) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
+  for (; state != PGRES_POLLING_OK && state != PGRES_POLLING_FAILED;
+       state = PQconnectPoll(connection)) {
+    ARROW_RETURN_NOT_OK(Await(connection, state == PGRES_POLLING_READING ? POLLIN : POLLOUT));
+  }
+  return Status::OK();
 }
 
 }  // namespace
@@ -76,8 +114,22 @@ Result<Postgres::Rows> Postgres::Session::Query(const std::string& sql,
     lengths.push_back(static_cast<int>(parameter.size()));
   }
   const std::vector<int> formats(values.size(), kBinary);
-  return Checked(PQexecParams(connection_.get(), sql.c_str(), static_cast<int>(values.size()),
-                              nullptr, values.data(), lengths.data(), formats.data(), kBinary));
+  pg_conn* connection = connection_.get();
+  PQsetnonblocking(connection, Deadline::IsSet() ? 1 : 0);
+  if (PQsendQueryParams(connection, sql.c_str(), static_cast<int>(values.size()), nullptr,
+                        values.data(), lengths.data(), formats.data(), kBinary) == 0) {
+    return Failure(nullptr);
+  }
+  // The last result counts, as a commit can fail after the rows have come.
+  Result<Rows> last = Status::UnknownError("no result");
+  while (true) {
+    ARROW_RETURN_NOT_OK(AwaitResult(connection));
+    pg_result* result = PQgetResult(connection);
+    if (result == nullptr) return PQstatus(connection) == CONNECTION_OK ? last : Failure(nullptr);
+    const bool is_copying = PQresultStatus(result) == PGRES_COPY_IN;
+    last = Checked(result);
+    if (is_copying || PQstatus(connection) != CONNECTION_OK) return last;
+  }
 }
 
 Status Postgres::Session::Copy(std::string_view bytes) {
@@ -103,8 +155,10 @@ Result<std::unique_ptr<Postgres::Session>> Postgres::Borrow() const {
   names.push_back(nullptr);
   values.push_back(nullptr);
   const ForkGuard guard;
-  pg_conn* connection = PQconnectdbParams(names.data(), values.data(), /*expand_dbname=*/0);
+  const auto connect = Deadline::IsSet() ? PQconnectStartParams : PQconnectdbParams;
+  pg_conn* connection = connect(names.data(), values.data(), /*expand_dbname=*/0);
   auto session = std::make_unique<Session>(connection);
+  if (Deadline::IsSet()) ARROW_RETURN_NOT_OK(AwaitConnection(connection));
   if (PQstatus(connection) != CONNECTION_OK) return session->Failure(nullptr);
   PQsetNoticeProcessor(connection, [](void* /*state*/, const char* /*notice*/) {}, nullptr);
   return session;
@@ -112,6 +166,22 @@ Result<std::unique_ptr<Postgres::Session>> Postgres::Borrow() const {
 
 Result<Postgres::Rows> Postgres::Query(const std::string& sql,
                                        std::span<const std::string> parameters) const {
+  Turns& turns = *turns_;
+  std::unique_lock lock(turns.mutex);
+  if (!turns.freed.wait_for(lock, Deadline::Left(), [&] { return turns.taken < most_queries_; })) {
+    return TimedOut();
+  }
+  ++turns.taken;
+  lock.unlock();
+  Result<Rows> rows = Catching([&] { return Persist(sql, parameters); });
+  lock.lock();
+  --turns.taken;
+  turns.freed.notify_one();
+  return rows;
+}
+
+Result<Postgres::Rows> Postgres::Persist(const std::string& sql,
+                                         std::span<const std::string> parameters) const {
   constexpr int kMostAttempts = 5;
   for (int attempt = 1;; ++attempt) {
     ARROW_ASSIGN_OR_RAISE(auto session, Borrow());
@@ -121,7 +191,7 @@ Result<Postgres::Rows> Postgres::Query(const std::string& sql,
       return rows;
     }
     pool_.Clear();
-    if (attempt == kMostAttempts) return rows;
+    if (attempt == kMostAttempts || Deadline::HasPassed()) return rows;
   }
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <condition_variable>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,7 +19,7 @@ struct pg_result;
 namespace featurewell {
 
 /// A PostgreSQL database. It connects when first used. Safe from many threads and after fork.
-/// Parameters and results are in PostgreSQL's binary form.
+/// Parameters and results are in PostgreSQL's binary form. It heeds the thread's `Deadline`.
 class Postgres {
  public:
   class Rows {
@@ -53,8 +55,10 @@ class Postgres {
     std::shared_ptr<pg_conn> connection_;
   };
 
-  /// `keywords` are libpq's.
-  explicit Postgres(StringMap keywords) : keywords_(std::move(keywords)) {}
+  /// `keywords` are libpq's. A server takes few connections, so beyond `most_queries` at once,
+  /// `Query` waits its turn.
+  Postgres(StringMap keywords, int64_t most_queries)
+      : keywords_(std::move(keywords)), most_queries_(most_queries) {}
 
   /// One statement. It is sent again after a broken connection or a deadlock, so it must be
   /// repeatable. If it names a table that does not exist, the failure is a `KeyError`.
@@ -69,7 +73,17 @@ class Postgres {
   static std::string BigintArray(std::span<const int64_t> values);
 
  private:
+  struct Turns {
+    std::mutex mutex;
+    std::condition_variable freed;
+    int64_t taken = 0;
+  };
+
+  Result<Rows> Persist(const std::string& sql, std::span<const std::string> parameters) const;
+
   StringMap keywords_;
+  int64_t most_queries_;
+  PerProcess<Turns> turns_;
   ConnectionPool<Session> pool_;
 };
 

@@ -5,6 +5,8 @@
 
 #include <arrow/util/string.h>
 
+#include "runtime/deadline.h"
+
 namespace featurewell {
 namespace {
 
@@ -230,7 +232,8 @@ Result<Replies> Redis::Run(const Commands& commands) const {
   const auto began = std::chrono::steady_clock::now();
   Result<Replies> replies = attempt();
   // A server that has been silent is not worth a second wait.
-  const auto patience = std::min(settings_.socket.timeout, settings_.socket.connect_timeout);
+  const auto patience =
+      Deadline::Allowed(std::min(settings_.socket.timeout, settings_.socket.connect_timeout));
   if (!replies.status().IsIOError() || std::chrono::steady_clock::now() - began >= patience) {
     return replies;
   }

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -27,7 +28,7 @@ struct SocketSettings {
 };
 
 /// A blocking TCP connection, with or without TLS. For one thread at a time. After a failure it is
-/// of no more use. The failures of the network are `IOError`.
+/// of no more use. The failures of the network are `IOError`. It heeds the thread's `Deadline`.
 class Socket {
  public:
   /// `address` is "host:port".
@@ -39,6 +40,32 @@ class Socket {
 
   /// Waits for at least one byte, and returns how many it read.
   virtual Result<size_t> Read(std::span<char> into) = 0;
+
+  enum class Direction : uint8_t { kReading, kWriting, kBoth };
+
+  /// The only call that another thread may make. It ends a wait in that direction.
+  virtual void Shut(Direction direction) = 0;
 };
+
+/// A port that takes connections. For one thread; it must outlive them.
+class Listener {
+ public:
+  /// The port zero takes any that is free. Connections shake hands, if at all, in their first read.
+  static Result<std::unique_ptr<Listener>> Open(const std::string& host, uint16_t port,
+                                                const SocketSettings& settings);
+  virtual ~Listener() = default;
+
+  virtual uint16_t port() const = 0;
+
+  /// Null if none comes in that time.
+  virtual Result<std::unique_ptr<Socket>> Accept(std::chrono::milliseconds patience) = 0;
+  virtual void Close() = 0;
+};
+
+/// Whether every address of `host` is one that only this machine can reach.
+bool IsLoopback(const std::string& host);
+
+/// "host:port", with an IPv6 address in brackets.
+std::string JoinAddress(const std::string& host, int port);
 
 }  // namespace featurewell

@@ -9,6 +9,7 @@
 #include <arrow/util/bitmap_ops.h>
 #include <arrow/util/string.h>
 
+#include "model/loose_value.h"
 #include "model/text_values.h"
 #include "model/time.h"
 
@@ -21,6 +22,10 @@ using arrow::compute::Cast;
 bool IsList(const arrow::DataType& type) {
   return type.id() != Type::MAP &&
          (arrow::is_list_like(type.id()) || arrow::is_list_view(type.id()));
+}
+
+bool HasEntries(const arrow::DataType& type) {
+  return type.id() == Type::MAP || type.id() == Type::STRUCT;
 }
 
 bool IsUuid(const arrow::DataType& type) { return type.Equals(*arrow::extension::uuid()); }
@@ -124,6 +129,7 @@ Result<ArrayPtr> ConformPlain(ArrayPtr array, const TypePtr& type) {
     ARROW_ASSIGN_OR_RAISE(array, UuidsAsText(extended));
   }
   if (IsText(array->type())) {
+    if (HasEntries(*type)) return ParseJson(*array, type);
     ARROW_ASSIGN_OR_RAISE(array, ParseText(array, type));
   }
   const arrow::DataType& from = *array->type();
@@ -164,6 +170,7 @@ bool CanConform(const TypePtr& from, const TypePtr& to) {
     return CanConform(plain->field(0)->type(), to->field(0)->type());
   }
   if (arrow::is_numeric(plain->id()) && to->id() == Type::TIMESTAMP) return true;
+  if (IsText(plain) && HasEntries(*to)) return true;
   return arrow::is_nested(plain->id()) == arrow::is_nested(to->id()) &&
          arrow::compute::CanCast(*plain, *to);
 }

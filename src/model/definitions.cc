@@ -150,6 +150,13 @@ Status Validate(const FeatureService& service) {
   return Checking("Feature service", service.name, [&] {
     ARROW_RETURN_NOT_OK(ValidateName(service.name));
     for (const auto& projection : service.projections) ARROW_RETURN_NOT_OK(Validate(projection));
+    ARROW_RETURN_NOT_OK(RequireDistinct(service.fallback, "fallback"));
+    ARROW_RETURN_NOT_OK(Require(std::ranges::count(service.fallback, kDefaultsFallback) == 0 ||
+                                    service.fallback.back() == kDefaultsFallback,
+                                "no fallback after 'defaults' is ever used. Put that one last."));
+    ARROW_RETURN_NOT_OK(Require(service.deadline_us >= 0, "deadline is negative. Use more."));
+    ARROW_RETURN_NOT_OK(Require(service.log_sample_rate >= 0 && service.log_sample_rate <= 1,
+                                "sample_rate is ", service.log_sample_rate, ". Give 0 to 1."));
     return Require(!service.projections.empty(), "features is empty. List at least one view.");
   });
 }

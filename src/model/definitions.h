@@ -160,9 +160,21 @@ struct FeatureView : Named {
 /// Calls a view's Python function on a table. The engine calls it on the thread that called it.
 using Transformer = std::function<Result<TablePtr>(const FeatureView& view, const TablePtr& rows)>;
 
+/// The two fallbacks that are not names of stores.
+inline const std::string kCacheFallback = "cache";
+inline const std::string kDefaultsFallback = "defaults";
+
 struct FeatureService : Named {
   std::vector<Projection> projections;
   StringMap defaults;  ///< From "view:feature" to a value in JSON.
+
+  /// The views and features that are read even under overload. Empty for all.
+  std::vector<std::string> essential;
+  std::vector<std::string> fallback;  ///< What stands in for a store that fails, in order.
+  int64_t deadline_us = 0;            ///< For one round trip to a store; zero for the default.
+
+  std::string log_path;  ///< The folder in which servers log its answers; empty for none.
+  double log_sample_rate = 1;
 
   bool operator==(const FeatureService&) const = default;
 };

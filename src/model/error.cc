@@ -1,8 +1,10 @@
 #include "model/error.h"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include <arrow/util/io_util.h>
@@ -11,16 +13,56 @@
 namespace featurewell {
 namespace {
 
-class KindDetail : public arrow::StatusDetail {
- public:
-  explicit KindDetail(ErrorKind kind) : kind_(kind) {}
+struct KindDetail : arrow::StatusDetail {
+  KindDetail(ErrorKind own_kind, std::string own_culprit)
+      : kind(own_kind), culprit(std::move(own_culprit)) {}
   const char* type_id() const override { return "featurewell::ErrorKind"; }
-  std::string ToString() const override { return Concat("kind ", static_cast<int>(kind_)); }
-  ErrorKind kind() const { return kind_; }
+  std::string ToString() const override { return std::string(ErrorClassOf(kind)); }
 
- private:
-  ErrorKind kind_;
+  ErrorKind kind;
+  std::string culprit;
 };
+
+const KindDetail* DetailOf(const Status& status) {
+  return dynamic_cast<const KindDetail*>(status.detail().get());
+}
+
+using NamedKind = std::pair<ErrorKind, std::string_view>;
+constexpr auto kErrorClasses = std::to_array<NamedKind>({
+    {ErrorKind::kArgument, "ArgumentError"},
+    {ErrorKind::kConfig, "ConfigError"},
+    {ErrorKind::kDefinition, "DefinitionError"},
+    {ErrorKind::kRegistry, "RegistryError"},
+    {ErrorKind::kSourceMissing, "DataSourceNotFoundException"},
+    {ErrorKind::kSourceUnreadable, "SourceError"},
+    {ErrorKind::kSchema, "SchemaError"},
+    {ErrorKind::kData, "DataError"},
+    {ErrorKind::kLabelColumnsMissing, "FeastEntityDFMissingColumnsError"},
+    {ErrorKind::kLabelTime, "EntityTimestampInferenceException"},
+    {ErrorKind::kRequestColumnsMissing, "RequestDataNotFoundInEntityDfException"},
+    {ErrorKind::kNameCollision, "FeatureNameCollisionError"},
+    {ErrorKind::kOutput, "OutputError"},
+    {ErrorKind::kOutputExists, "SavedDatasetLocationAlreadyExists"},
+    {ErrorKind::kProjectNotFound, "ProjectObjectNotFoundException"},
+    {ErrorKind::kEntityNotFound, "EntityNotFoundException"},
+    {ErrorKind::kSourceNotFound, "DataSourceObjectNotFoundException"},
+    {ErrorKind::kViewNotFound, "FeatureViewNotFoundException"},
+    {ErrorKind::kFeatureNotFound, "FeatureNotFoundException"},
+    {ErrorKind::kServiceNotFound, "FeatureServiceNotFoundException"},
+    {ErrorKind::kDatasetNotFound, "SavedDatasetNotFound"},
+    {ErrorKind::kPushSourceNotFound, "PushSourceNotFoundException"},
+    {ErrorKind::kStore, "OnlineStoreError"},
+    {ErrorKind::kNotPublished, "NotPublishedError"},
+    {ErrorKind::kPublishStopped, "PublishStoppedError"},
+    {ErrorKind::kEntityKeysMissing, "EntityKeysMissingError"},
+    {ErrorKind::kRequestFieldsMissing, "RequestDataNotFoundInEntityRowsException"},
+    {ErrorKind::kTransform, "TransformError"},
+    {ErrorKind::kUnauthenticated, "AuthenticationError"},
+    {ErrorKind::kForbidden, "FeastPermissionError"},
+    {ErrorKind::kTooLarge, "RequestTooLargeError"},
+    {ErrorKind::kOverloaded, "OverloadedError"},
+    {ErrorKind::kServer, "ServerError"},
+});
 
 size_t EditDistance(std::string_view from, std::string_view to) {
   std::vector<size_t> costs(to.size() + 1);
@@ -38,13 +80,34 @@ size_t EditDistance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
+std::string_view ErrorClassOf(std::optional<ErrorKind> kind) {
+  const auto* found = std::ranges::find(kErrorClasses, kind, &NamedKind::first);
+  return found == kErrorClasses.end() ? "FeaturewellError" : found->second;
+}
+
+std::optional<ErrorKind> KindOfErrorClass(std::string_view name) {
+  const auto* found = std::ranges::find(kErrorClasses, name, &NamedKind::second);
+  return found == kErrorClasses.end() ? std::nullopt : std::optional(found->first);
+}
+
 Status WithKind(const Status& status, ErrorKind kind) {
-  return status.WithDetail(std::make_shared<KindDetail>(kind));
+  return status.WithDetail(std::make_shared<KindDetail>(kind, std::string(CulpritOf(status))));
 }
 
 std::optional<ErrorKind> KindOf(const Status& status) {
-  const auto* detail = dynamic_cast<const KindDetail*>(status.detail().get());
-  return detail != nullptr ? std::optional(detail->kind()) : std::nullopt;
+  const KindDetail* detail = DetailOf(status);
+  return detail != nullptr ? std::optional(detail->kind) : std::nullopt;
+}
+
+Status Blaming(const Status& status, std::string culprit) {
+  const KindDetail* detail = DetailOf(status);
+  if (detail == nullptr) return status;
+  return status.WithDetail(std::make_shared<KindDetail>(detail->kind, std::move(culprit)));
+}
+
+std::string_view CulpritOf(const Status& status) {
+  const KindDetail* detail = DetailOf(status);
+  return detail != nullptr ? detail->culprit : std::string_view();
 }
 
 std::string ReasonOf(const Status& status) {
@@ -74,8 +137,9 @@ std::string QuoteAll(std::span<const std::string> names) {
 }
 
 std::string Suggest(std::string_view unknown, std::span<const std::string> known) {
+  constexpr size_t kLongestCompared = 300;
   if (known.empty()) return "There are none.";
-  const std::string wanted = arrow::internal::AsciiToLower(unknown);
+  const std::string wanted = arrow::internal::AsciiToLower(unknown.substr(0, kLongestCompared));
   const std::string* closest = nullptr;
   size_t least = std::max<size_t>(2, wanted.size() / 3) + 1;
   for (const auto& name : known) {

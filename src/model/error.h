@@ -46,7 +46,17 @@ enum class ErrorKind : uint8_t {
   kPublishStopped,
   kEntityKeysMissing,
   kRequestFieldsMissing,
+  kTransform,
+  kUnauthenticated,
+  kForbidden,
+  kTooLarge,
+  kOverloaded,
+  kServer,
 };
+
+/// The kind's class in `featurewell.errors`, which is also its name on the network, and back.
+std::string_view ErrorClassOf(std::optional<ErrorKind> kind);
+std::optional<ErrorKind> KindOfErrorClass(std::string_view name);
 
 template <typename... Args>
 std::string Concat(const Args&... args) {
@@ -57,6 +67,10 @@ Status WithKind(const Status& status, ErrorKind kind);
 
 /// The kind that `Error` or `InContext` gave to `status`; none for a library's own failure.
 std::optional<ErrorKind> KindOf(const Status& status);
+
+/// Names the online store whose failure this is, which `InContext` keeps. It must have a kind.
+Status Blaming(const Status& status, std::string culprit);
+std::string_view CulpritOf(const Status& status);
 
 /// A failure whose message, `args` joined, names the thing, the cause and the cure.
 template <typename... Args>

@@ -120,6 +120,11 @@ void Members(const Projection* /*tag*/, const auto& member) {
 void Members(const FeatureService* /*tag*/, const auto& member) {
   member("projections", &FeatureService::projections);
   member("defaults", &FeatureService::defaults);
+  member("essential", &FeatureService::essential);
+  member("fallback", &FeatureService::fallback);
+  member("deadline_us", &FeatureService::deadline_us);
+  member("log_path", &FeatureService::log_path);
+  member("log_sample_rate", &FeatureService::log_sample_rate);
 }
 
 void Members(const SavedDataset* /*tag*/, const auto& member) {
@@ -240,12 +245,28 @@ Result<Definition> FromJson(const Json& json) {
                    ErrorKind::kDefinition, "Invalid definition");
 }
 
+Json ParseUpTo(std::string_view text, int levels) {
+  const auto watch = [levels](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
+    return depth <= levels ? true : throw std::length_error("too deep");
+  };
+  try {
+    return Json::parse(text, watch);
+  } catch (const std::exception&) {
+    return Json::value_t::discarded;
+  }
+}
+
+std::string Dump(const Json& json) {
+  return json.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
+
 template Json ToJson(const Definitions&);
 template Result<Definitions> FromJson(const Json&);
 template Result<FeatureView> FromJson(const Json&);
 template Result<Source> FromJson(const Json&);
 template Result<DType> FromJson(const Json&);
 template Json ToJson(const FeatureView&);
+template Json ToJson(const Projection&);
 template Result<Projection> FromJson(const Json&);
 template Result<FeatureService> FromJson(const Json&);
 template Result<Entity> FromJson(const Json&);

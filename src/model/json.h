@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <string_view>
+
 #include <nlohmann/json.hpp>
 
 #include "model/definitions.h"
@@ -15,5 +18,11 @@ Json ToJson(const Definition& definition);
 
 template <typename Definition>
 Result<Definition> FromJson(const Json& json);
+
+/// Of text that may be anything. It is discarded if that is no JSON, or is nested more deeply.
+Json ParseUpTo(std::string_view text, int levels);
+
+/// Text that is not UTF-8, such as a key quoted in a warning, is replaced rather than refused.
+std::string Dump(const Json& json);
 
 }  // namespace featurewell

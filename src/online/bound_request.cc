@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <arrow/compute/api_vector.h>
+#include <arrow/table.h>
 
 #include "runtime/flat_array.h"
 
@@ -38,6 +39,41 @@ Result<int64_t> CountRows(const EntityRows& rows) {
   if (count <= EntityRows::kMostRows) return count;
   return Error(ErrorKind::kArgument, "A request may have ", FormatCount(EntityRows::kMostRows),
                " rows. Split it, or use get_historical_features with strict_pit=False.");
+}
+
+/// A declared type says more, such as that a list is a set, unless the values are of another form.
+DType DTypeOf(const Field* field, const TypePtr& type) {
+  const bool fits = field != nullptr && !field->dtype.name.empty() &&
+                    InferDType(ResolveType(field->dtype, arrow::null())) == InferDType(type);
+  return fits ? field->dtype : InferDType(type);
+}
+
+/// A Python function is not called if it is shed, or on features that were not read: they are null
+/// where no training set would have them so. Its own are then null too.
+Transformer Sparing(const Transformer& transformer, const Session& session,
+                    std::vector<Matches>& matches) {
+  return [&](const FeatureView& view, const TablePtr& rows) -> Result<TablePtr> {
+    const std::vector<Step>& steps = session.plan.steps;
+    std::vector<bool> is_own(steps.size());
+    for (size_t i = 0; i < steps.size(); ++i) is_own[i] = steps[i].view.name == view.name;
+    const std::vector<bool> feeds = session.plan.WithFeeders(is_own);
+    std::string fallback;
+    for (size_t i = 0; i < steps.size(); ++i) {
+      if (feeds[i] && matches[i].is_lacking()) fallback = matches[i].fallback;
+      if (is_own[i] && session.is_shed[i]) fallback = kOverloadFallback;
+    }
+    if (fallback.empty()) return transformer(view, rows);
+    for (size_t i = 0; i < steps.size(); ++i) {
+      if (is_own[i]) matches[i].fallback = fallback;
+    }
+    arrow::FieldVector fields;
+    for (const Field& feature : view.features) {
+      fields.push_back(arrow::field(feature.name, arrow::null()));
+    }
+    const arrow::ArrayVector nulls(fields.size(),
+                                   std::make_shared<arrow::NullArray>(rows->num_rows()));
+    return arrow::Table::Make(arrow::schema(std::move(fields)), nulls);
+  };
 }
 
 }  // namespace
@@ -147,24 +183,56 @@ class BoundRequest::Binder : public PlanTypes {
     return Status::OK();
   }
 
-  /// For each slot, the given columns that it depends on.
-  std::vector<std::set<size_t>> Dependencies() const {
+  struct Needs {
+    std::set<size_t> given;
+    std::set<size_t> steps;
+  };
+
+  /// What each slot depends on.
+  std::vector<Needs> Dependencies() const {
     const Program& program = bound_->program_;
-    std::vector<std::set<size_t>> needs(program.slot_types.size());
-    for (const auto& [name, slot] : program.caller_columns) needs[slot] = {PlaceOf(name)};
-    const auto pass_on = [&](const std::vector<size_t>& inputs,
-                             const std::vector<size_t>& outputs) {
+    std::vector<Needs> needs(program.slot_types.size());
+    for (const auto& [name, slot] : program.caller_columns) needs[slot].given = {PlaceOf(name)};
+    const auto pass_on = [&](const std::vector<size_t>& inputs, const std::vector<size_t>& outputs,
+                             std::optional<size_t> step) {
       for (const size_t output : outputs) {
+        if (step) needs[output].steps.insert(*step);
         for (const size_t input : inputs) {
-          needs[output].insert(needs[input].begin(), needs[input].end());
+          needs[output].given.insert(needs[input].given.begin(), needs[input].given.end());
+          needs[output].steps.insert(needs[input].steps.begin(), needs[input].steps.end());
         }
       }
     };
     for (size_t round = 0; round <= program.rounds; ++round) {
-      for (const Program::Fetch& fetch : program.fetches) pass_on(fetch.keys, fetch.outputs);
-      for (const Program::Operation& each : program.operations) pass_on(each.inputs, each.outputs);
+      for (const Program::Fetch& each : program.fetches)
+        pass_on(each.keys, each.outputs, each.step);
+      for (const Program::Operation& each : program.operations) {
+        pass_on(each.inputs, each.outputs,
+                each.formula.empty() ? std::nullopt : std::optional(each.step));
+      }
     }
     return needs;
+  }
+
+  OnlineResponse::Column DescribeGiven(size_t place, DType dtype) const {
+    const size_t array = bound_->program_.outputs.size() + place;
+    return {names_[place],   array, array, {}, {place}, keys_.contains(names_[place]),
+            std::move(dtype)};
+  }
+
+  void DescribeRequestFields() {
+    std::vector<OnlineResponse::Column> fields;
+    const auto add = [&](const auto& use) {
+      const size_t place = PlaceOf(use.origin.name);
+      if (use.origin.step || place == names_.size() || keys_.contains(use.origin.name)) return;
+      if (FindNamed(fields, use.origin.name)) return;
+      fields.push_back(DescribeGiven(place, use.origin.dtype));
+    };
+    for (const Step& step : session_->plan.steps) {
+      std::ranges::for_each(step.keys, add);
+      std::ranges::for_each(step.inputs, add);
+    }
+    bound_->request_fields_ = std::make_shared<const decltype(fields)>(std::move(fields));
   }
 
   Status DescribeColumns() {
@@ -172,26 +240,34 @@ class BoundRequest::Binder : public PlanTypes {
     const Plan& plan = session_->plan;
     std::vector<OnlineResponse::Column> columns;
     for (size_t place = 0; place < names_.size(); ++place) {
-      const size_t array = program.outputs.size() + place;
-      if (keys_.contains(names_[place])) {
-        columns.push_back({names_[place], array, array, {}, {place}, true});
-      }
+      if (!keys_.contains(names_[place])) continue;
+      columns.push_back(DescribeGiven(place, InferDType(types_[place])));
     }
     ARROW_RETURN_NOT_OK(RequireDistinctOutputs(plan, NamesOf(columns)));
     const auto needs = Dependencies();
     size_t next_bare = plan.outputs.size();
     for (size_t i = 0; i < plan.outputs.size(); ++i) {
       const OutputColumn& output = plan.outputs[i];
-      const std::set<size_t>& own = needs[program.outputs[i]];
-      const bool has_one_row = IsStored(plan.steps[output.step].view, output.feature) &&
+      const Step& step = plan.steps[output.step];
+      const Needs& own = needs[program.outputs[i]];
+      const bool has_one_row = IsStored(step.view, output.feature) &&
                                program.FetchOf(output.step).times == Program::kTimes;
-      columns.push_back({output.name,
-                         i,
-                         output.default_value.empty() ? i : next_bare++,
-                         has_one_row ? std::optional(output.step) : std::nullopt,
-                         {own.begin(), own.end()}});
+      std::vector<size_t> steps{output.step};
+      std::ranges::remove_copy(own.steps, std::back_inserter(steps), output.step);
+      columns.push_back({.name = output.name,
+                         .values = i,
+                         .before_default = output.default_value.empty() ? i : next_bare++,
+                         .step = has_one_row ? std::optional(output.step) : std::nullopt,
+                         .needs = {own.given.begin(), own.given.end()},
+                         .dtype = DTypeOf(FindNamed(step.view.features, output.feature),
+                                          program.slot_types[program.outputs[i]]),
+                         .steps = std::move(steps),
+                         .view = step.view.name,
+                         .use = step.name,
+                         .feature = output.feature});
     }
     bound_->columns_ = std::make_shared<const decltype(columns)>(std::move(columns));
+    DescribeRequestFields();
     return Status::OK();
   }
 
@@ -244,10 +320,11 @@ Result<Columns> BoundRequest::Spread(const EntityRows& rows, OnlineResponse& res
 
 Result<OnlineResponse> BoundRequest::Run(const EntityRows& rows, const Transformer& transformer,
                                          const BucketCache* cache) const {
-  OnlineResponse response{.columns = columns_};
+  OnlineResponse response{.columns = columns_, .request_fields = request_fields_};
   Columns repeated;
   ARROW_ASSIGN_OR_RAISE(Columns given, Spread(rows, response, repeated));
   if (response.rows == 0) {
+    response.matches.resize(wanted_.size());
     for (const size_t slot : program_.outputs) {
       ARROW_ASSIGN_OR_RAISE(response.arrays.emplace_back(),
                             arrow::ChunkedArray::MakeEmpty(program_.slot_types[slot]));
@@ -262,9 +339,10 @@ Result<OnlineResponse> BoundRequest::Run(const EntityRows& rows, const Transform
     Execution on_this_thread({.threads = 1, .memory_limit = 1});
     const auto times =
         std::make_shared<arrow::ChunkedArray>(Filled(kTimeType, response.rows, now_us));
+    const Transformer sparing = Sparing(transformer, *session_, fetcher.matches());
     ARROW_ASSIGN_OR_RAISE(response.arrays,
-                          program_.Run(callers, times, fetcher, {on_this_thread, transformer}));
-    response.matches = std::move(fetcher).TakeMatches();
+                          program_.Run(callers, times, fetcher, {on_this_thread, sparing}));
+    response.matches = std::move(fetcher.matches());
   }
   std::ranges::move(given, std::back_inserter(response.arrays));
   return response;

@@ -53,6 +53,7 @@ class BoundRequest {
   std::vector<WantedFeatures> wanted_;
   /// A response's arrays are the program's outputs, and then the given columns.
   std::shared_ptr<const std::vector<OnlineResponse::Column>> columns_;
+  std::shared_ptr<const std::vector<OnlineResponse::Column>> request_fields_;
 };
 
 }  // namespace featurewell

@@ -217,7 +217,7 @@ Result<resp::Commands> FeastRedis::Writing(const Layout& layout,
       ARROW_ASSIGN_OR_RAISE(
           const std::string value,
           About("feature", feature.name, ErrorKind::kData,
-                EncodeFeastValue(*columns[c], static_cast<int64_t>(row), feature.dtype)));
+                FeastEncoder(feature.dtype).Encode(*columns[c], static_cast<int64_t>(row))));
       commands.Word(value);
     }
   }

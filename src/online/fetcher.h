@@ -23,21 +23,30 @@ class OnlineFetcher : public Fetcher {
   /// rows. `cache` may be null.
   OnlineFetcher(const Session& session, std::span<const WantedFeatures> wanted,
                 std::span<const ColumnPtr> repeated, Nanos now, const BucketCache* cache)
-      : session_(&session), wanted_(wanted), repeated_(repeated), now_(now), cache_(cache) {}
+      : session_(&session),
+        wanted_(wanted),
+        repeated_(repeated),
+        now_(now),
+        cache_(cache),
+        matches_(wanted.size()) {}
 
   Result<std::vector<Columns>> Fetch(std::span<const Request> requests) override;
 
   /// For each step.
-  std::vector<Matches> TakeMatches() && { return std::move(matches_); }
+  std::vector<Matches>& matches() { return matches_; }
 
  private:
   struct KeySet;
   struct Job;
 
   Result<const KeySet*> KeysOf(const Request& request, std::vector<KeySet>& sets) const;
+  Status Ask(const Request& request, Job& job, std::vector<KeySet>& sets,
+             std::vector<Lookups>& lookups) const;
   Status Complete(std::span<Job> jobs, std::span<Lookups> lookups) const;
   Result<arrow::ArrayVector> Rows(const Job& job);
+  Result<arrow::ArrayVector> Aggregates(const Job& job);
   Result<Columns> Answer(Job& job);
+  Result<Columns> Unread(const Request& request);
 
   const Session* session_;
   std::span<const WantedFeatures> wanted_;
@@ -47,7 +56,10 @@ class OnlineFetcher : public Fetcher {
   std::vector<Matches> matches_;
 };
 
-/// One for each of the session's manifests.
+/// One for each of the session's stores.
 std::vector<Lookups> LookupsFor(const Session& session, const BucketCache* cache);
+
+/// Reads all that any request could need of these keys, and so leaves it in the cache of `lookups`.
+Status ReadAhead(const ServedView& view, const EntityKeys& keys, Lookups& lookups);
 
 }  // namespace featurewell

@@ -79,19 +79,60 @@ void Lookups::Cell(const Store::Cell& cell, std::string_view& value) {
   cells_.push_back(&value);
 }
 
-Status Lookups::Run() {
-  const std::vector<Store::Bucket> to_cache =
-      cache_ == nullptr ? std::vector<Store::Bucket>() : wanted_.buckets;
-  ARROW_ASSIGN_OR_RAISE(Store::Found found, store_->Read(std::exchange(wanted_, {}), *snapshot_));
-  for (size_t i = 0; i < entries_.size(); ++i) {
-    const std::string_view bucket = found.buckets[i].value_or("");
-    *entries_[i].value = FindEntry(bucket, entries_[i].key);
-    if (cache_ != nullptr) cache_->Add({to_cache[i].segment, to_cache[i].index}, bucket);
-  }
+Result<Store::Found> Lookups::Read(Store::Wanted wanted) {
+  ARROW_ASSIGN_OR_RAISE(Store::Found found,
+                        state_->store->Read(std::move(wanted), *state_->snapshot));
   for (size_t i = 0; i < cells_.size(); ++i) *cells_[i] = found.cells[i];
-  entries_.clear();
   cells_.clear();
   std::ranges::move(found.memory, std::back_inserter(memory_));
+  return found;
+}
+
+Status Lookups::RunThroughCache() {
+  using Buckets = std::vector<BucketCache::Bytes>;
+  std::vector<BucketCache::Name> names;
+  names.reserve(entries_.size());
+  for (const auto [segment, index] : std::exchange(wanted_.buckets, {})) {
+    names.emplace_back(segment, index);
+  }
+  const auto fetch = [&](std::span<const BucketCache::Name> lacking) -> Result<Buckets> {
+    for (const auto& [segment, index] : lacking) wanted_.buckets.push_back({segment, index});
+    ARROW_ASSIGN_OR_RAISE(const Store::Found found, Read(std::exchange(wanted_, {})));
+    Buckets copies;
+    copies.reserve(lacking.size());
+    for (const auto& bucket : found.buckets) {
+      copies.push_back(std::make_shared<const std::string>(bucket.value_or("")));
+    }
+    return copies;
+  };
+  constexpr std::chrono::milliseconds kUsualPatience{1000};
+  const auto patience = StorePatience::OfThisThread();
+  const auto buckets = std::make_shared<Buckets>(names.size());
+  if (!state_->is_down) {
+    ARROW_ASSIGN_OR_RAISE(
+        *buckets, cache_->Fill(names, fetch, patience.count() > 0 ? patience : kUsualPatience));
+  } else if (cache_ != nullptr) {
+    *buckets = cache_->FindOnDisk(names);
+  }
+  memory_.push_back(buckets);
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    const BucketCache::Bytes& bucket = (*buckets)[i];
+    *entries_[i].value =
+        bucket ? FindEntry(*bucket, entries_[i].key) : std::string_view(&kUnknown, 0);
+    has_unknown_ = has_unknown_ || !bucket;
+  }
+  entries_.clear();
+  return Status::OK();
+}
+
+Status Lookups::Run() {
+  if (state_->is_down && state_->store->LastKnown()->tag != state_->snapshot->tag) return Missing();
+  if (state_->is_down || (cache_ != nullptr && !entries_.empty())) return RunThroughCache();
+  ARROW_ASSIGN_OR_RAISE(const Store::Found found, Read(std::exchange(wanted_, {})));
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    *entries_[i].value = FindEntry(found.buckets[i].value_or(""), entries_[i].key);
+  }
+  entries_.clear();
   return Status::OK();
 }
 

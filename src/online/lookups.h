@@ -18,6 +18,13 @@ struct ServedSegment : Segment {
   bool HasExpired() const;
 };
 
+/// A store as it was at one time.
+struct StoreState {
+  const OnlineStore* store = nullptr;
+  SnapshotPtr snapshot;
+  bool is_down = false;  ///< Then only the cache is asked, for what it was last known to have.
+};
+
 /// Gathers reads of one store into one round trip. For one thread.
 ///
 /// Each read names where its value is to go; that stays empty if there is none. Keys and targets
@@ -25,8 +32,11 @@ struct ServedSegment : Segment {
 class Lookups {
  public:
   /// `cache` may be null.
-  Lookups(const OnlineStore& store, const Snapshot& snapshot, const BucketCache* cache)
-      : store_(&store), snapshot_(&snapshot), cache_(cache) {}
+  Lookups(const StoreState& state, const BucketCache* cache) : state_(&state), cache_(cache) {}
+
+  /// The empty value of an entry that cannot be had, because its store is down.
+  static bool IsUnknown(std::string_view value) { return value.data() == &kUnknown; }
+  bool has_unknown() const { return has_unknown_; }
 
   void Entries(const ServedSegment& segment, const EntityKeys& keys,
                std::span<std::string_view> values);
@@ -48,17 +58,21 @@ class Lookups {
     std::string_view* value;
   };
 
+  static constexpr char kUnknown = 0;
+
+  Status RunThroughCache();
+  Result<Store::Found> Read(Store::Wanted wanted);
   std::shared_ptr<const SegmentFile> FileOf(const ServedSegment& segment, size_t lookups);
   void FromBucket(const Segment& segment, std::string_view key, uint64_t hash,
                   std::string_view& value);
 
-  const OnlineStore* store_;
-  const Snapshot* snapshot_;
+  const StoreState* state_;
   const BucketCache* cache_;
   Store::Wanted wanted_;
   std::vector<Pending> entries_;
   std::vector<std::string_view*> cells_;
   std::vector<std::shared_ptr<const void>> memory_;
+  bool has_unknown_ = false;
 };
 
 }  // namespace featurewell

@@ -16,15 +16,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Segment, id, buckets, entries, b
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RowSegment, rows, vector_indexes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Progress, files, latest, as_of)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Version, number, revision, as_of_us, published_us,
-                                                count, rows, progress, vector_lengths, events, cut,
-                                                live_from)
+                                                count, newest_row, rows, progress, vector_lengths,
+                                                events, cut, live_from)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StoredRevision, id, shape, view, inputs, row_space,
                                                 event_space, has_older_rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PendingSwitch, id, lead, version)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewState, revisions, versions, active, last_number,
                                                 pending, pushed_revision, deletion_spaces, change)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Draft, id, process, renewed_us, segments, revisions,
-                                                cuts)
+                                                cuts, upcoming)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(HotList, number, count, published_us, ids)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, views, hot_ids, drafts, switched,
                                                 segments, spaces)

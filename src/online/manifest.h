@@ -40,7 +40,8 @@ struct Version {
   uint64_t revision = 0;
   int64_t as_of_us = 0;
   int64_t published_us = 0;
-  int64_t count = 0;  ///< Of rows or, in a view of windows alone, of events.
+  int64_t count = 0;                    ///< Of rows or, in a view of windows alone, of events.
+  int64_t newest_row = kEarliestNanos;  ///< Its event time.
 
   std::vector<RowSegment> rows;  ///< Oldest and largest first.
   Progress progress;
@@ -108,7 +109,8 @@ struct Draft {
   int64_t renewed_us = 0;
   std::vector<uint64_t> segments;
   std::vector<uint64_t> revisions;
-  std::map<std::string, int64_t> cuts;  ///< By view. Pushes heed them before they are active.
+  std::map<std::string, int64_t> cuts;      ///< By view. Pushes heed them before they are active.
+  std::map<std::string, Version> upcoming;  ///< By view, for servers to warm their caches with.
 
   /// Whoever works on it renews it well within this time.
   static constexpr std::chrono::minutes kLongestSilence{10};

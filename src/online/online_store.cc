@@ -1,9 +1,11 @@
 #include "online/online_store.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "online/segment_file.h"
+#include "runtime/deadline.h"
 
 namespace featurewell {
 namespace {
@@ -27,16 +29,45 @@ std::string Tagged(std::string_view value) {
 
 SnapshotPtr OnlineStore::Remember(SnapshotPtr snapshot) const {
   const std::scoped_lock lock(latest_->mutex);
-  if (snapshot) latest_->snapshot = std::move(snapshot);
+  return latest_->snapshot = std::move(snapshot);
+}
+
+SnapshotPtr OnlineStore::LastKnown() const {
+  const std::scoped_lock lock(latest_->mutex);
   return latest_->snapshot;
 }
 
+Status OnlineStore::Trip(const std::function<Status()>& trip) const {
+  const std::chrono::milliseconds patience = StorePatience::OfThisThread();
+  if (patience.count() == 0) return Named(trip());
+  std::unique_lock lock(latest_->mutex);
+  Breaker& breaker = latest_->breakers[patience];
+  ARROW_RETURN_NOT_OK(breaker.Admit(Breaker::Clock::now(), patience));
+  lock.unlock();
+  const Deadline deadline(patience);
+  Status outcome = Named(trip());
+  lock.lock();
+  breaker.Record(outcome, Breaker::Clock::now());
+  return outcome;
+}
+
+bool OnlineStore::is_breaker_open() const {
+  const std::scoped_lock lock(latest_->mutex);
+  return std::ranges::any_of(std::views::values(latest_->breakers), &Breaker::is_open);
+}
+
+Result<Store::Found> OnlineStore::Fetch(const Store::Wanted& wanted) const {
+  Store::Found found;
+  ARROW_RETURN_NOT_OK(Trip([&] { return bytes_->Read(wanted).Value(&found); }));
+  return found;
+}
+
 Result<SnapshotPtr> OnlineStore::Load() const {
-  SnapshotPtr known = Remember(nullptr);
-  ARROW_ASSIGN_OR_RAISE(Store::Found found, Named(bytes_->Read({.cells = {kManifestTag}})));
+  SnapshotPtr known = LastKnown();
+  ARROW_ASSIGN_OR_RAISE(Store::Found found, Fetch({.cells = {kManifestTag}}));
   if (TagOf(found.cells[0]) == known->tag) return known;
-  ARROW_ASSIGN_OR_RAISE(found, Named(bytes_->Read({.cells = {kManifestText}})));
-  if (found.cells[0].empty()) return Remember(std::make_shared<Snapshot>());
+  ARROW_ASSIGN_OR_RAISE(found, Fetch({.cells = {kManifestText}}));
+  if (found.cells[0].empty()) return std::make_shared<Snapshot>();
   ARROW_ASSIGN_OR_RAISE(Manifest manifest, Named(Manifest::Parse(WithoutTag(found.cells[0]))));
   return Remember(std::make_shared<Snapshot>(Snapshot{std::move(manifest), TagOf(found.cells[0])}));
 }
@@ -62,7 +93,7 @@ Result<SnapshotPtr> OnlineStore::Edit(const std::function<Status(Manifest&)>& ed
 
 Result<Store::Found> OnlineStore::Read(Store::Wanted wanted, const Snapshot& snapshot) const {
   wanted.cells.push_back(kManifestTag);
-  ARROW_ASSIGN_OR_RAISE(Store::Found found, Named(bytes_->Read(wanted)));
+  ARROW_ASSIGN_OR_RAISE(Store::Found found, Fetch(wanted));
   if (TagOf(found.cells.back()) != snapshot.tag || LacksBuckets(found)) return Named(Missing());
   found.cells.pop_back();
   return found;

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
 
+#include "online/breaker.h"
 #include "online/manifest.h"
 #include "online/store.h"
 #include "runtime/process.h"
@@ -19,6 +22,23 @@ struct Snapshot : Manifest {
   uint64_t tag = 0;
 };
 using SnapshotPtr = std::shared_ptr<const Snapshot>;
+
+/// While one exists, each of this thread's round trips to a store has that long, and passes the
+/// store's breaker. Zero means neither.
+class StorePatience {
+ public:
+  explicit StorePatience(std::chrono::milliseconds each) : outer_(std::exchange(current, each)) {}
+  ~StorePatience() { current = outer_; }
+  StorePatience(const StorePatience&) = delete;
+  StorePatience& operator=(const StorePatience&) = delete;
+
+  static std::chrono::milliseconds OfThisThread() { return current; }
+
+ private:
+  static inline thread_local std::chrono::milliseconds current{0};
+
+  std::chrono::milliseconds outer_;
+};
 
 /// One of the stores that the configuration names: its bytes, and the manifest that says what they
 /// are. Its failures say which store it is. Safe from many threads and after fork.
@@ -37,6 +57,14 @@ class OnlineStore {
 
   Result<SnapshotPtr> Load() const;
 
+  /// The last manifest that it was seen to have, even if it has since lost that.
+  SnapshotPtr LastKnown() const;
+
+  /// Makes one round trip with the thread's `StorePatience`, and names the store in a failure.
+  Status Trip(const std::function<Status()>& trip) const;
+
+  bool is_breaker_open() const;
+
   /// Lets `edit` change the manifest, again and again until no other writer gets in between.
   Result<SnapshotPtr> Edit(const std::function<Status(Manifest&)>& edit) const;
 
@@ -54,16 +82,20 @@ class OnlineStore {
   template <typename Outcome>
   Outcome Named(Outcome outcome) const {
     if (outcome.ok()) return outcome;
-    return InContext(std::move(outcome), ErrorKind::kStore, "Online store " + Quote(name_));
+    const Status& failure = arrow::ToStatus(outcome);
+    return Blaming(InContext(failure, ErrorKind::kStore, "Online store " + Quote(name_)), name_);
   }
 
  private:
   struct Latest {
     std::mutex mutex;
     SnapshotPtr snapshot = std::make_shared<Snapshot>();
+    /// By patience, so that an impatient service does not cut off the others.
+    std::map<std::chrono::milliseconds, Breaker> breakers;
   };
 
   SnapshotPtr Remember(SnapshotPtr snapshot) const;
+  Result<Store::Found> Fetch(const Store::Wanted& wanted) const;
 
   std::string name_;
   std::unique_ptr<Store> bytes_;

@@ -44,7 +44,7 @@ Result<const OnlineStore*> OnlineProject::FindStore(const std::string& name) con
   if (const auto found = stores_.find(name); found != stores_.end()) {
     if (found->second) return found->second.get();
     return Error(ErrorKind::kConfig, "The online store ", Quote(name), " has a type that cannot ",
-                 "serve yet. Use type: sqlite, redis or postgres.");
+                 "do this. Use type: sqlite, redis or postgres.");
   }
   if (local_ && name == local_->name()) return local_.get();
   const auto names = std::views::keys(stores_);

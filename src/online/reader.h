@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -19,13 +18,9 @@ namespace featurewell {
 /// publish followed, and otherwise within a second.
 class OnlineReader {
  public:
-  /// `cache` may be null.
+  /// With no `cache`, it has one only if the features fall back on that.
   OnlineReader(ProjectPtr project, ReaderRequest request, Transformer transformer,
-               std::shared_ptr<const BucketCache> cache = nullptr)
-      : project_(std::move(project)),
-        request_(std::move(request)),
-        transformer_(std::move(transformer)),
-        cache_(std::move(cache)) {}
+               std::shared_ptr<const BucketCache> cache = nullptr);
 
   /// A session, and what has been compiled for it.
   class Compiled {
@@ -36,39 +31,42 @@ class OnlineReader {
     Result<std::shared_ptr<const BoundRequest>> BindTo(const EntityRows& rows) const;
 
    private:
-    friend OnlineReader;
-
     Session session_;
     mutable std::mutex mutex_;
     mutable std::vector<std::shared_ptr<const BoundRequest>> bound_;
-    mutable std::atomic<uint64_t> updates_seen_ = 0;
-    mutable std::atomic<std::chrono::steady_clock::time_point> next_check_;
   };
 
-  Result<OnlineResponse> Read(const EntityRows& rows) const;
+  /// A store that fails joins `outage`, and the read starts again with the features' fallbacks.
+  Result<OnlineResponse> Read(const EntityRows& rows, Outage outage = {}) const;
 
   /// Calls `work` with the current session, and again with a newer one if it gives `Missing()`.
+  /// It uses no fallback.
   Status WithSession(const std::function<Status(const Compiled&)>& work) const;
 
   const OnlineProject& project() const { return *project_; }
   const Transformer& transformer() const { return transformer_; }
 
  private:
-  using CompiledPtr = std::shared_ptr<const Compiled>;
+  class Defined;
+  using DefinedPtr = std::shared_ptr<const Defined>;
 
   struct Latest {
     std::mutex mutex;
-    CompiledPtr compiled;
+    DefinedPtr defined;
   };
 
-  Result<CompiledPtr> Current() const;
-  Result<bool> IsStillDefined(const Compiled& compiled) const;
-  void Replace(const CompiledPtr& old, CompiledPtr fresh) const;
+  Result<DefinedPtr> Current() const;
+  void Replace(const DefinedPtr& old, DefinedPtr fresh) const;
+
+  /// Leaves in `defined` what it last went by.
+  Status Attempt(const Outage& outage, DefinedPtr& defined,
+                 const std::function<Status(const Compiled&)>& work) const;
 
   ProjectPtr project_;
   ReaderRequest request_;
   Transformer transformer_;
   std::shared_ptr<const BucketCache> cache_;
+  std::shared_ptr<const BucketCache> own_cache_;
   PerProcess<Latest> latest_;
 };
 

@@ -1,16 +1,13 @@
 #include "online/served_view.h"
 
+#include <array>
+#include <ranges>
 #include <utility>
 
 #include "online/feast_redis.h"
 
 namespace featurewell {
 namespace {
-
-Result<ServedSegment> Serve(const Segment& segment, const OnlineStore& store) {
-  ARROW_ASSIGN_OR_RAISE(auto file, store.Named(store.bytes().Map(segment)));
-  return ServedSegment{segment, std::move(file)};
-}
 
 /// Live events alone would give counts that are too low, unless the source has no others.
 Status CheckUnpublished(ServedView& served, const FeatureView& defined, SourceOpener& opener) {
@@ -40,35 +37,14 @@ Status ReadState(ServedView& served, const ViewState& state, const OnlineProject
     if (deletions != state.deletion_spaces.end()) served.deletion_space = deletions->second;
   }
   if (const Version* active = state.FindVersion(state.active)) served.version = *active;
-  for (const RowSegment& part : served.version.rows) {
-    ARROW_ASSIGN_OR_RAISE(served.rows.emplace_back(), Serve(part.rows, *served.store));
-  }
-  for (const Segment& segment : served.version.events) {
-    ARROW_ASSIGN_OR_RAISE(served.events.emplace_back(), Serve(segment, *served.store));
-  }
+  for (const RowSegment& part : served.version.rows) served.rows.push_back({part.rows});
+  for (const Segment& segment : served.version.events) served.events.push_back({segment});
   return Status::OK();
 }
 
-}  // namespace
-
-Result<ServedView> ServedView::Find(const FeatureView& defined, const OnlineProject& project,
-                                    const SnapshotFinder& find, const Transformer& transformer) {
-  ARROW_RETURN_NOT_OK(RequireOnline(defined));
-  ARROW_ASSIGN_OR_RAISE(const auto stores, project.StoresOf(defined));
-  ServedView served{.store = stores.front(), .view = defined};
-  if (served.store->feast() == nullptr) {
-    ARROW_ASSIGN_OR_RAISE(const SnapshotPtr snapshot, find(served.store->name()));
-    ARROW_RETURN_NOT_OK(project.RequireIntact(*served.store, *snapshot, defined.name));
-    ARROW_ASSIGN_OR_RAISE(const ViewState state, SettledState(*snapshot, defined.name, find));
-    ARROW_RETURN_NOT_OK(ReadState(served, state, project));
-  }
-  if (served.version.number == 0 && !served.view.aggregations.empty()) {
-    Execution execution;
-    SourceOpener opener(project.Locations({.transformer = transformer}), execution);
-    ARROW_RETURN_NOT_OK(CheckUnpublished(served, defined, opener));
-  }
+Result<ServedView> Completed(ServedView served) {
   if (!served.layout) {
-    ARROW_ASSIGN_OR_RAISE(served.layout, InView(defined.name, Layout::Declared(defined)));
+    ARROW_ASSIGN_OR_RAISE(served.layout, InView(served.view.name, Layout::Declared(served.view)));
   }
   if (served.view.ttl_us > 0 && !served.view.source.timestamp_field.empty()) {
     served.max_age = ToNanos(served.view.ttl_us, TimeUnit::MICRO);
@@ -76,8 +52,50 @@ Result<ServedView> ServedView::Find(const FeatureView& defined, const OnlineProj
   return served;
 }
 
+}  // namespace
+
+Result<ServedView> ServedView::Find(const FeatureView& defined, const OnlineStore& store,
+                                    const OnlineProject& project, const SnapshotFinder& find,
+                                    const Transformer& transformer) {
+  ServedView served{.store = &store, .view = defined};
+  if (store.feast() == nullptr) {
+    ARROW_ASSIGN_OR_RAISE(const SnapshotPtr snapshot, find(store.name()));
+    ARROW_RETURN_NOT_OK(project.RequireIntact(store, *snapshot, defined.name));
+    ARROW_ASSIGN_OR_RAISE(const ViewState state, SettledState(*snapshot, defined.name, find));
+    ARROW_RETURN_NOT_OK(ReadState(served, state, project));
+    for (ServedSegment& segment :
+         std::views::join(std::array{std::span(served.rows), std::span(served.events)})) {
+      ARROW_ASSIGN_OR_RAISE(segment.file, store.Named(store.bytes().Map(segment)));
+    }
+  }
+  if (served.version.number == 0 && !served.view.aggregations.empty()) {
+    Execution execution;
+    SourceOpener opener(project.Locations({.transformer = transformer}), execution);
+    ARROW_RETURN_NOT_OK(CheckUnpublished(served, defined, opener));
+  }
+  return Completed(std::move(served));
+}
+
+Result<ServedView> ServedView::Recall(const FeatureView& defined, const OnlineStore* store,
+                                      const Manifest& manifest, const OnlineProject& project) {
+  ServedView served{.store = store, .view = defined};
+  if (const ViewState* state = manifest.FindView(defined.name)) {
+    ARROW_RETURN_NOT_OK(ReadState(served, *state, project));
+  }
+  // The types of its events are unknown, so its aggregations have those that `apply` found.
+  if (!served.layout) served.view.aggregations.clear();
+  return Completed(std::move(served));
+}
+
 Result<EntityKeys> ServedView::EncodeKeys(arrow::ArrayVector columns, size_t rows_given) const {
   return InView(view.name, EncodeKeysFor(store->feast(), *layout, std::move(columns), rows_given));
+}
+
+bool RowLookup::IsUnknown(size_t key) const {
+  for (size_t layer = 0; layer < layers_; ++layer) {
+    if (Lookups::IsUnknown(found_[(layer * keys_->size()) + key])) return true;
+  }
+  return false;
 }
 
 std::string_view RowLookup::NewestOfLayers(size_t key) const {
@@ -94,8 +112,9 @@ std::string_view RowLookup::NewestOfLayers(size_t key) const {
 Status RowLookup::Ask(Lookups* lookups) {
   const size_t count = keys_->size();
   if (const FeastRedis* feast = view_->store->feast()) {
-    ARROW_ASSIGN_OR_RAISE(EncodedValues rows,
-                          view_->store->Named(feast->Read(*view_->layout, *keys_)));
+    EncodedValues rows;
+    ARROW_RETURN_NOT_OK(
+        view_->store->Trip([&] { return feast->Read(*view_->layout, *keys_).Value(&rows); }));
     layers_ = 1;
     found_ = std::move(rows.values);
     memory_ = std::move(rows.memory);

@@ -13,8 +13,18 @@ namespace featurewell {
 /// All that a read of one view goes by, as of one manifest. Immutable.
 struct ServedView {
   /// What the store serves under the name of `defined`, which is the registry's view.
-  static Result<ServedView> Find(const FeatureView& defined, const OnlineProject& project,
-                                 const SnapshotFinder& find, const Transformer& transformer);
+  static Result<ServedView> Find(const FeatureView& defined, const OnlineStore& store,
+                                 const OnlineProject& project, const SnapshotFinder& find,
+                                 const Transformer& transformer);
+
+  /// What `manifest` says of it, with no word from the store. `store` may be null.
+  static Result<ServedView> Recall(const FeatureView& defined, const OnlineStore* store,
+                                   const Manifest& manifest, const OnlineProject& project);
+
+  /// Whether all that a read needs is in segments, which a cache may have.
+  bool is_cacheable() const {
+    return version.number != 0 && row_space == 0 && event_space == 0 && deletion_space == 0;
+  }
 
   /// `columns` are aligned with the view's keys, and checked against them.
   Result<EntityKeys> EncodeKeys(arrow::ArrayVector columns, size_t rows) const;
@@ -39,6 +49,10 @@ struct ServedView {
   Nanos max_age = kForever;
 
   Status unpublished_windows;  ///< Why its aggregations cannot be read, if so.
+
+  std::string fallback;        ///< What stands in for its first store, if anything does.
+  bool is_read = true;         ///< If not, all its features are null.
+  bool may_lack_rows = false;  ///< What the cache lacks is null, and no failure.
 };
 
 /// The time up to which a cell of a deletion space hides its key's rows. If it is empty, a time
@@ -61,7 +75,8 @@ class RowLookup {
   /// `lookups` is null for a store in Feast's layout, which is read at once.
   Status Ask(Lookups* lookups);
 
-  /// Call once the lookups have run.
+  /// Call these once the lookups have run.
+  bool IsUnknown(size_t key) const;
   Row Newest(size_t key) const {
     const std::string_view row =
         layers_ == 1 && view_->row_space == 0 ? found_[key] : NewestOfLayers(key);

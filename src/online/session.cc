@@ -1,6 +1,7 @@
 #include "online/session.h"
 
 #include <algorithm>
+#include <span>
 
 namespace featurewell {
 namespace {
@@ -18,6 +19,7 @@ bool NeedsOtherColumns(const Plan& plan, size_t step, const std::string& key) {
 Status KeepPartOf(const std::string& entity, const Registry& registry, FeatureRequest& request,
                   const ViewFinder& find) {
   ARROW_ASSIGN_OR_RAISE(const Entity known, FindEntity(registry, entity));
+  request.essential.clear();
   ARROW_ASSIGN_OR_RAISE(const Plan whole, MakePlan(request, find));
   for (const OutputColumn& output : whole.outputs) {
     if (!NeedsOtherColumns(whole, output.step, known.join_key)) continue;
@@ -50,6 +52,128 @@ Status WithOutdatedViews(const Status& failure, const Session& session) {
   return failure;
 }
 
+/// Finds where each view is read from, and notes those stores in the session.
+class Router {
+ public:
+  Router(Session& session, const FeatureRequest& features, const OnlineProject& project,
+         const Transformer& transformer, const Outage& outage)
+      : session_(&session),
+        fallback_(features.fallback),
+        project_(&project),
+        transformer_(&transformer),
+        outage_(&outage) {}
+
+  Result<ServedView> Serve(const FeatureView& defined) {
+    ARROW_RETURN_NOT_OK(RequireOnline(defined));
+    if (outage_->is_total) return Unread(defined, nullptr);
+    ARROW_ASSIGN_OR_RAISE(const auto stores, project_->StoresOf(defined));
+    if (auto own = FromStore(defined, *stores.front()); !IsDown(own.status())) return own;
+    for (size_t tier = 0; tier < fallback_.size(); ++tier) {
+      const std::string& name = fallback_[tier];
+      if (name == kDefaultsFallback) return Unread(defined, stores.front());
+      const OnlineStore* store = Holder(name, stores);
+      if (store == nullptr && name != kCacheFallback) continue;
+      Result<ServedView> served = store != nullptr
+                                      ? FromStore(defined, *store)
+                                      : FromCache(defined, stores, fallback_.subspan(tier + 1));
+      if (served.ok()) served->fallback = name;
+      if (!IsDown(served.status()) && CulpritOf(served.status()) != kCacheFallback) return served;
+    }
+    return Error(ErrorKind::kStore, "No fallback could stand in for the view ", Quote(defined.name),
+                 ".");
+  }
+
+ private:
+  using Stores = std::vector<const OnlineStore*>;
+
+  static Status Exhausted(const std::string& name) {
+    return Blaming(Error(ErrorKind::kStore, Quote(name), " cannot serve."), name);
+  }
+
+  bool IsDown(const Status& status) const { return outage_->down.contains(CulpritOf(status)); }
+
+  /// The store of that name, if it is up and among those that hold a view.
+  const OnlineStore* Holder(const std::string& name, const Stores& stores) const {
+    const OnlineStore* store = project_->FindStore(name).ValueOr(nullptr);
+    const bool holds = std::ranges::count(stores, store) > 0;
+    return holds && !outage_->down.contains(store->name()) ? store : nullptr;
+  }
+
+  Result<SnapshotPtr> Note(const OnlineStore& store, bool is_down) {
+    const auto known = std::ranges::find(session_->stores, &store, &StoreState::store);
+    if (known != session_->stores.end()) return known->snapshot;
+    ARROW_ASSIGN_OR_RAISE(SnapshotPtr snapshot, is_down ? store.LastKnown() : store.Load());
+    return session_->stores.emplace_back(&store, std::move(snapshot), is_down).snapshot;
+  }
+
+  Result<ServedView> FromStore(const FeatureView& defined, const OnlineStore& store) {
+    const SnapshotFinder find_manifest = [&](const std::string& name) -> Result<SnapshotPtr> {
+      ARROW_ASSIGN_OR_RAISE(const OnlineStore* named, project_->FindStore(name));
+      if (outage_->down.contains(named->name())) return Exhausted(named->name());
+      return Note(*named, /*is_down=*/false);
+    };
+    if (outage_->down.contains(store.name())) return Exhausted(store.name());
+    return ServedView::Find(defined, store, *project_, find_manifest, *transformer_);
+  }
+
+  /// It may lack rows only if nothing but the defaults comes after it.
+  Result<ServedView> FromCache(const FeatureView& defined, const Stores& stores,
+                               std::span<const std::string> after) {
+    const bool is_last =
+        !after.empty() && after.back() == kDefaultsFallback &&
+        std::ranges::none_of(after, [&](const auto& name) { return Holder(name, stores); });
+    const OnlineStore& store = *stores.front();
+    if ((!is_last && outage_->down.contains(kCacheFallback)) ||
+        !outage_->down.contains(store.name())) {
+      return Exhausted(kCacheFallback);
+    }
+    ARROW_ASSIGN_OR_RAISE(const SnapshotPtr snapshot, Note(store, /*is_down=*/true));
+    ARROW_ASSIGN_OR_RAISE(ServedView served,
+                          ServedView::Recall(defined, &store, *snapshot, *project_));
+    served.may_lack_rows = is_last;
+    if (!served.is_cacheable()) return Exhausted(kCacheFallback);
+    return served;
+  }
+
+  Result<ServedView> Unread(const FeatureView& defined, const OnlineStore* store) const {
+    const SnapshotPtr known = store != nullptr ? store->LastKnown() : std::make_shared<Snapshot>();
+    ARROW_ASSIGN_OR_RAISE(ServedView served, ServedView::Recall(defined, store, *known, *project_));
+    served.fallback = kDefaultsFallback;
+    served.is_read = false;
+    return served;
+  }
+
+  Session* session_;
+  std::span<const std::string> fallback_;
+  const OnlineProject* project_;
+  const Transformer* transformer_;
+  const Outage* outage_;
+};
+
+std::vector<bool> StepsToShed(const Plan& plan) {
+  std::vector<bool> is_needed(plan.steps.size());
+  for (const OutputColumn& output : plan.outputs) {
+    if (output.is_essential) is_needed[output.step] = true;
+  }
+  std::vector<bool> is_shed = plan.WithFeeders(std::move(is_needed));
+  is_shed.flip();
+  return is_shed;
+}
+
+/// So that a store which holds nothing essential is not even asked for its manifest's tag.
+void DropShedStores(Session& session) {
+  std::erase_if(session.stores, [&](const StoreState& state) {
+    bool is_shed = false;
+    for (size_t step = 0; step < session.of_steps.size(); ++step) {
+      if (session.of_steps[step] == nullptr || session.of_steps[step]->store != state.store)
+        continue;
+      if (!session.is_shed[step]) return false;
+      is_shed = true;
+    }
+    return is_shed;
+  });
+}
+
 }  // namespace
 
 Result<Entity> FindEntity(const Registry& registry, const std::string& name) {
@@ -60,7 +184,7 @@ Result<Entity> FindEntity(const Registry& registry, const std::string& name) {
 Result<FeatureRequest> FindService(const Registry& registry, const std::string& name) {
   ARROW_ASSIGN_OR_RAISE(const auto found, registry.Get(kServices, {name}));
   ARROW_ASSIGN_OR_RAISE(const FeatureService service, FromJson<FeatureService>(found.front()));
-  return FeatureRequest{service.projections, service.defaults};
+  return FeatureRequest::Of(service);
 }
 
 Result<FeatureRequest> ReaderRequest::Resolve(const OnlineProject& project) const {
@@ -75,31 +199,30 @@ Result<FeatureRequest> ReaderRequest::Resolve(const OnlineProject& project) cons
   return resolved;
 }
 
-size_t Session::PlaceOf(const ServedView& view) const {
-  const auto is_own = [&](const auto& manifest) { return manifest.first == view.store; };
-  return static_cast<size_t>(std::ranges::find_if(manifests, is_own) - manifests.begin());
+std::chrono::milliseconds PatienceOf(const FeatureRequest& features,
+                                     std::chrono::milliseconds usual) {
+  using std::chrono::microseconds, std::chrono::milliseconds;
+  constexpr milliseconds kBeforeFallback{250};
+  constexpr microseconds kLongest = std::chrono::days(1);
+  if (features.deadline_us <= 0) return features.fallback.empty() ? usual : kBeforeFallback;
+  return std::chrono::ceil<milliseconds>(std::min(microseconds(features.deadline_us), kLongest));
 }
 
-Result<Session> Session::Make(const ReaderRequest& request, const OnlineProject& project,
-                              const Transformer& transformer) {
+size_t Session::PlaceOf(const ServedView& view) const {
+  const auto own = std::ranges::find(stores, view.store, &StoreState::store);
+  return static_cast<size_t>(own - stores.begin());
+}
+
+Result<Session> Session::Make(const FeatureRequest& features, const OnlineProject& project,
+                              const Transformer& transformer, const Outage& outage) {
   Session session;
-  const Registry& registry = project.registry();
-  ARROW_ASSIGN_OR_RAISE(session.registry_revision, registry.LastRevision());
-  ARROW_RETURN_NOT_OK(ReadJoinKeys(registry, session.join_keys));
-  ARROW_ASSIGN_OR_RAISE(const FeatureRequest features, request.Resolve(project));
-  const SnapshotFinder find_manifest = [&](const std::string& name) -> Result<SnapshotPtr> {
-    ARROW_ASSIGN_OR_RAISE(const OnlineStore* store, project.FindStore(name));
-    for (const auto& [known, snapshot] : session.manifests) {
-      if (known == store) return snapshot;
-    }
-    ARROW_ASSIGN_OR_RAISE(SnapshotPtr snapshot, store->Load());
-    return session.manifests.emplace_back(store, std::move(snapshot)).second;
-  };
+  ARROW_RETURN_NOT_OK(ReadJoinKeys(project.registry(), session.join_keys));
+  Router router(session, features, project, transformer, outage);
   const ViewFinder find_served = [&](const std::string& name) -> Result<FeatureView> {
     ARROW_ASSIGN_OR_RAISE(FeatureView defined, project.FindView(name));
     if (defined.is_computed()) return defined;
-    ARROW_ASSIGN_OR_RAISE(session.views[name],
-                          ServedView::Find(defined, project, find_manifest, transformer));
+    ARROW_ASSIGN_OR_RAISE(ServedView served, router.Serve(defined));
+    session.views[name] = std::move(served);
     return session.views[name].view;
   };
   Result<Plan> plan = MakePlan(features, find_served);
@@ -109,6 +232,9 @@ Result<Session> Session::Make(const ReaderRequest& request, const OnlineProject&
     session.of_steps.push_back(step.view.is_computed() ? nullptr
                                                        : &session.views.at(step.view.name));
   }
+  session.is_shed =
+      outage.is_overloaded ? StepsToShed(session.plan) : std::vector<bool>(session.of_steps.size());
+  DropShedStores(session);
   return session;
 }
 

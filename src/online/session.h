@@ -1,8 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -16,26 +18,43 @@ struct ReaderRequest {
   FeatureRequest features;
   std::string service;  ///< Instead of the projections and defaults: a service in the registry.
   std::string entity;   ///< If set, only the features that need no other key.
+  /// For a round trip, if the features have neither a deadline nor a fallback. Zero for none.
+  std::chrono::milliseconds deadline{0};
 
   Result<FeatureRequest> Resolve(const OnlineProject& project) const;
 };
 
+/// How long one round trip to a store may take; `usual` if the features declare nothing of it.
+std::chrono::milliseconds PatienceOf(const FeatureRequest& features,
+                                     std::chrono::milliseconds usual);
+
+/// What a read must do without.
+struct Outage {
+  std::set<std::string, std::less<>> down;  ///< Names of stores, or `kCacheFallback`.
+  bool is_total = false;                    ///< No store can be reached.
+  bool is_overloaded = false;               ///< Only essential features are read.
+
+  auto operator<=>(const Outage&) const = default;
+};
+
 /// A plan, with the definitions and manifests that it was made from. Immutable.
 struct Session {
-  static Result<Session> Make(const ReaderRequest& request, const OnlineProject& project,
-                              const Transformer& transformer);
+  /// Each view whose store is down takes the first of the fallbacks that can stand in. If none can,
+  /// that is a failure of the kind `kStore`, with no culprit.
+  static Result<Session> Make(const FeatureRequest& features, const OnlineProject& project,
+                              const Transformer& transformer, const Outage& outage);
 
-  /// The place in `manifests` of the view's store; past the end if that has none.
+  /// The place in `stores` of the view's store; past the end if that has no manifest.
   size_t PlaceOf(const ServedView& view) const;
 
   Plan plan;
   std::map<std::string, ServedView> views;
   std::vector<const ServedView*> of_steps;  ///< Null for a computed view.
-  /// A read holds only if none of these has changed by its end.
-  std::vector<std::pair<const OnlineStore*, SnapshotPtr>> manifests;
+  std::vector<bool> is_shed;                ///< For each step, if the outage is an overload.
+  /// A read holds only if none of their manifests has changed by its end.
+  std::vector<StoreState> stores;
   /// From each join key of the project, and each entity's name, to the join key.
   StringMap join_keys;
-  int64_t registry_revision = 0;
 };
 
 Result<Entity> FindEntity(const Registry& registry, const std::string& name);

@@ -74,6 +74,9 @@ class Store {
   virtual size_t bucket_bytes() const = 0;
   virtual int64_t key_ttl_seconds() const { return 0; }
 
+  /// Whether its segments come over the network, and so are worth caching.
+  virtual bool is_remote() const { return true; }
+
   /// In one round trip. A store that maps its segments is asked only for cells.
   virtual Result<Found> Read(const Wanted& wanted) const = 0;
 

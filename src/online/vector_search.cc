@@ -164,7 +164,8 @@ Status AddDistances(std::vector<float> distances, OnlineResponse& response) {
                  "A search adds the column 'distance', and a feature has ",
                  "that name. Leave the feature out, or set full_feature_names=True.");
   }
-  columns.push_back({"distance", response.arrays.size(), response.arrays.size(), {}, {0}});
+  columns.push_back(
+      {"distance", response.arrays.size(), response.arrays.size(), {}, {0}, false, {"Float32"}});
   response.columns = std::make_shared<const decltype(columns)>(std::move(columns));
   response.arrays.push_back(
       std::make_shared<arrow::ChunkedArray>(std::make_shared<arrow::FloatArray>(

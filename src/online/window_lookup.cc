@@ -237,6 +237,7 @@ Result<arrow::ArrayVector> WindowLookup::Finish() {
   keys_.emplace_back();
   for (Key& key : keys_) {
     const Frontier tiles = key.live.empty() ? std::move(key.batch) : Merged(key.batch, key.live);
+    if (!tiles.empty()) newest_ = std::max(newest_, tiles.back().last);
     for (Span& span : spans_) {
       const Tile* unsure = nullptr;
       if (span.session_gap > 0) span.from = SessionStart(tiles, span, &unsure);

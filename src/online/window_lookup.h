@@ -27,6 +27,9 @@ class WindowLookup {
   /// A row for each key, and then one for a null key.
   Result<arrow::ArrayVector> Finish();
 
+  /// After that, the time of the newest event that it came across.
+  int64_t newest() const { return newest_; }
+
  private:
   /// The tiles of one tree that still matter, in order and side by side.
   using Frontier = std::vector<Tile>;
@@ -83,6 +86,7 @@ class WindowLookup {
   std::vector<Key> keys_;
   std::deque<Opening> openings_;
   bool has_cut_sealed_tile_ = false;
+  int64_t newest_ = kEarliestNanos;
 };
 
 }  // namespace featurewell

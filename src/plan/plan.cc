@@ -1,6 +1,7 @@
 #include "plan/plan.h"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <unordered_map>
 #include <utility>
@@ -233,7 +234,43 @@ Status AddDefaults(Plan& plan, const StringMap& defaults) {
   return Status::OK();
 }
 
+Status MarkEssential(Plan& plan, const std::vector<std::string>& essential) {
+  if (essential.empty()) return Status::OK();
+  std::vector<std::string> known;
+  for (OutputColumn& output : plan.outputs) {
+    const std::array names{plan.steps[output.step].name, plan.ReferenceOf(output)};
+    output.is_essential = std::ranges::find_first_of(names, essential) != names.end();
+    known.insert(known.end(), names.begin(), names.end());
+  }
+  for (const std::string& name : essential) {
+    if (std::ranges::count(known, name) > 0) continue;
+    return Error(ErrorKind::kDefinition, Quote(name), " is essential, but not among the features. ",
+                 Suggest(name, known));
+  }
+  return Status::OK();
+}
+
 }  // namespace
+
+std::vector<bool> Plan::WithFeeders(std::vector<bool> chosen) const {
+  const auto choose = [&](const auto& use) {
+    if (use.origin.step) chosen[*use.origin.step] = true;
+  };
+  for (size_t step = steps.size(); step-- > 0;) {
+    if (!chosen[step]) continue;
+    std::ranges::for_each(steps[step].keys, choose);
+    std::ranges::for_each(steps[step].inputs, choose);
+  }
+  return chosen;
+}
+
+FeatureRequest FeatureRequest::Of(const FeatureService& service) {
+  return {.projections = service.projections,
+          .defaults = service.defaults,
+          .essential = service.essential,
+          .fallback = service.fallback,
+          .deadline_us = service.deadline_us};
+}
 
 ViewFinder FinderOf(const std::vector<FeatureView>& views) {
   const auto by_name = std::make_shared<std::unordered_map<std::string_view, const FeatureView*>>();
@@ -275,6 +312,7 @@ Result<Plan> MakePlan(const FeatureRequest& request, const ViewFinder& find) {
     }
   }
   ARROW_RETURN_NOT_OK(AddDefaults(plan, request.defaults));
+  ARROW_RETURN_NOT_OK(MarkEssential(plan, request.essential));
   return plan;
 }
 

@@ -57,6 +57,7 @@ struct OutputColumn {
   std::string feature;
   bool is_time = false;       ///< The feature's `kMatchedTime` instead of its value.
   std::string default_value;  ///< In JSON; empty for none.
+  bool is_essential = true;
 };
 
 /// Which views to use and how they feed each other, and which columns to give in which order.
@@ -70,6 +71,9 @@ struct Plan {
   std::string ReferenceOf(const OutputColumn& output) const {
     return steps[output.step].name + ":" + output.feature;
   }
+
+  /// For each step, whether it is one of `chosen` or feeds one, however indirectly.
+  std::vector<bool> WithFeeders(std::vector<bool> chosen) const;
 };
 
 struct FeatureRequest {
@@ -77,6 +81,13 @@ struct FeatureRequest {
   StringMap defaults;  ///< As in `FeatureService`.
   bool full_feature_names = false;
   bool include_event_timestamps = false;
+
+  /// These are as in `FeatureService`, and matter only online.
+  std::vector<std::string> essential;
+  std::vector<std::string> fallback;
+  int64_t deadline_us = 0;
+
+  static FeatureRequest Of(const FeatureService& service);
 };
 
 /// Gives the view of that name, or an error of the kind `kViewNotFound`.

@@ -10,6 +10,7 @@
 #include "publish/live_writes.h"
 #include "publish/row_version.h"
 #include "publish/switching.h"
+#include "publish/warming.h"
 
 namespace featurewell {
 namespace {
@@ -89,10 +90,13 @@ class Publisher {
       return InView(loads_[i].activation.view, Build(loads_[i]));
     }));
     std::vector<Activation> activations;
+    for (const Load& load : loads_) {
+      if (load.activation.draft != nullptr) activations.push_back(load.activation);
+    }
+    ARROW_RETURN_NOT_OK(AnnounceAndWait(activations, *project_, execution()));
     for (Load& load : loads_) {
       if (load.activation.draft == nullptr) continue;
       ARROW_RETURN_NOT_OK(InView(load.activation.view, JoinLiveSide(load)));
-      activations.push_back(load.activation);
     }
     ARROW_RETURN_NOT_OK(execution().Advance(0));
     ARROW_RETURN_NOT_OK(drafts().Switch(activations));
@@ -232,6 +236,8 @@ class Publisher {
     scan.choice.deletions = &load.deletions;
     if (target.layout->has_rows()) {
       ARROW_ASSIGN_OR_RAISE(load.rows, rows.Into(version, *load.activation.draft));
+      const Nanos newest = request_->restamps ? as_of_ : load.rows.times.last;
+      version.newest_row = std::max(version.newest_row, ClampToInt64(newest));
     }
     if (!target.layout->has_events()) return Status::OK();
     ViewScan events{*target.layout, target.batch_events, target.event_choice, execution()};
@@ -283,7 +289,7 @@ class Publisher {
                             .rows = load.rows.taken,
                             .as_of_us = load.target->empty.as_of_us,
                             .published_us = NowMicros(),
-                            .is_active = true});
+                            .active = true});
       }
       run_->counts["rows_read"] += std::max(load.rows.read, load.events.read);
       run_->counts["rows_loaded"] += std::max(load.rows.taken, load.events.taken);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -25,6 +26,9 @@ struct PublishRequest {
   bool force = false;     ///< Even if the batch lacks events that were pushed.
   bool restamps = false;  ///< Every row gets the present as its event time.
 };
+
+/// The name of each mode, as runs and requests have it.
+inline constexpr std::array kPublishModes{"publish", "materialize", "materialize_incremental"};
 
 /// Loads the views into all their stores, and switches them together. If it fails or is killed,
 /// readers see no change, except in a store that has Feast's layout.

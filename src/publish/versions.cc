@@ -86,6 +86,13 @@ VersionInfo VersionInfo::Of(const std::string& view, const Version& version, boo
   return info;
 }
 
+// NOLINTNEXTLINE(readability-identifier-naming): nlohmann looks these up.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(VersionInfo, view, number, rows, bytes, as_of_us,
+                                                published_us, active)
+
+Json ToJson(const std::vector<VersionInfo>& versions) { return versions; }
+std::vector<VersionInfo> VersionsFromJson(const Json& json) { return json; }
+
 Result<std::vector<VersionInfo>> ListVersions(const OnlineProject& project,
                                               const Subject& subject) {
   ARROW_ASSIGN_OR_RAISE(const auto views, subject.Views(project));

@@ -26,10 +26,13 @@ struct VersionInfo {
   int64_t bytes = 0;
   int64_t as_of_us = 0;
   int64_t published_us = 0;
-  bool is_active = false;
+  bool active = false;
 
   static VersionInfo Of(const std::string& view, const Version& version, bool is_active);
 };
+
+Json ToJson(const std::vector<VersionInfo>& versions);
+std::vector<VersionInfo> VersionsFromJson(const Json& json);
 
 /// For each view, oldest first, as the store that it is read from has them.
 Result<std::vector<VersionInfo>> ListVersions(const OnlineProject& project, const Subject& subject);

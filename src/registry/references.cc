@@ -82,7 +82,7 @@ Status CheckReferences(const Definitions& definitions) {
   }
   for (const FeatureService& service : definitions.feature_services) {
     ARROW_RETURN_NOT_OK(About("Feature service", service.name, ErrorKind::kDefinition,
-                              MakePlan({service.projections, service.defaults}, find)));
+                              MakePlan(FeatureRequest::Of(service), find)));
   }
   return Status::OK();
 }

@@ -25,6 +25,7 @@ constexpr SqliteFormat kFormat{1, kTables};
 }  // namespace
 
 Json ToJson(const Run& run) { return run; }
+Run RunFromJson(const Json& json) { return json.get<Run>(); }
 
 Status RunLog::Record(Run& run) const {
   return kFormat.Write(path_, [&](Sqlite& database) -> Status {
@@ -37,7 +38,7 @@ Status RunLog::Record(Run& run) const {
       ARROW_RETURN_NOT_OK(database.Run("DELETE FROM runs WHERE project = ? AND number <= ?",
                                        {project_, run.number - kKeptRuns}));
     }
-    const std::string body = ToJson(run).dump(-1, ' ', false, Json::error_handler_t::replace);
+    const std::string body = Dump(ToJson(run));
     return database.Run("REPLACE INTO runs VALUES (?, ?, ?)", {project_, run.number, body});
   });
 }
@@ -49,7 +50,7 @@ Result<std::vector<Run>> RunLog::Newest(int64_t limit) const {
                    {project_, limit}));
   std::vector<Run> runs;
   for (const auto& row : rows) {
-    Run& run = runs.emplace_back(Json::parse(row[0]).get<Run>());
+    Run& run = runs.emplace_back(RunFromJson(Json::parse(row[0])));
     if (run.state == "running" && HasEnded(run.process)) run.state = "killed";
   }
   return runs;

@@ -27,6 +27,7 @@ struct Run {
 };
 
 Json ToJson(const Run& run);
+Run RunFromJson(const Json& json);
 
 /// A project's newest runs, and what they are known to have left in each online store. It is an
 /// SQLite file beside the registry, so that a busy writer never holds up an `apply`.

@@ -9,7 +9,6 @@
 #include <charconv>
 #include <chrono>
 #include <csignal>
-#include <iomanip>
 #include <random>
 #include <thread>
 
@@ -69,7 +68,11 @@ uint64_t RandomId() {
   return std::max<uint64_t>(state.second(), 1);
 }
 
-std::string ToHex(uint64_t id) { return Concat(std::hex, std::setfill('0'), std::setw(16), id); }
+std::string ToHex(uint64_t id) {
+  std::array<char, 16> digits{};
+  char* end = std::to_chars(digits.begin(), digits.end(), id, 16).ptr;
+  return std::string(static_cast<size_t>(digits.end() - end), '0').append(digits.begin(), end);
+}
 
 void BackOff(int attempt) {
   const uint64_t longest_us = uint64_t{50} << static_cast<uint64_t>(std::min(attempt, 9));

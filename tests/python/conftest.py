@@ -5,6 +5,8 @@ import pyarrow as pa
 import pytest
 
 from featurewell import FeatureStore
+from serving import installed
+from testbed import servers
 
 # Enough threads to race, however few cores the machine has.
 pa.set_cpu_count(8)
@@ -23,3 +25,10 @@ def shared_data():
         stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         stop("the real data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def own_redis():
+    """One that the test may kill. It keeps every write that it has acknowledged."""
+    with installed(), servers.Redis("--appendonly", "yes", "--appendfsync", "always") as server:
+        yield server

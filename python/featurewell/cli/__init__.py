@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..errors import FeaturewellError
-from . import backfill, catalog, definitions, online, train
+from . import backfill, catalog, definitions, online, server, train
 from .context import Repository
 
 
@@ -55,6 +55,7 @@ for _command in (
     *definitions.COMMANDS,
     *catalog.COMMANDS,
     *online.COMMANDS,
+    *server.COMMANDS,
     train.train,
     backfill.backfill,
 ):

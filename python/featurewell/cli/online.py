@@ -142,6 +142,8 @@ def get(
     wanted = store.get_feature_service(service) if service else _split(features)
     response = store.get_online_features(wanted, rows, full_feature_names, now=now)
     columns = response.to_dict()
+    for name, fallback in response.degraded.items():
+        click.echo(f"Warning: {name} is degraded: it comes from {fallback}.", err=True)
     if as_json or ctx.info_name != "get":
         echo_json(columns)
         return

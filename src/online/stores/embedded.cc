@@ -27,6 +27,7 @@ class EmbeddedStore final : public Store {
 
   std::string Describe() const override { return folder_.string(); }
   size_t bucket_bytes() const override { return 1; }
+  bool is_remote() const override { return false; }
 
   Result<Found> Read(const Wanted& wanted) const override {
     ARROW_ASSIGN_OR_RAISE(const Lmdb* cells, Cells());

@@ -85,10 +85,11 @@ class Writer final : public SegmentWriter {
 
 class PostgresStore final : public Store {
  public:
-  PostgresStore(StringMap keywords, const std::string& schema, const std::string& project)
+  PostgresStore(StringMap keywords, int64_t most_queries, const std::string& schema,
+                const std::string& project)
       : description_(Concat("PostgreSQL ", keywords["host"], ":", keywords["port"], "/",
                             keywords["dbname"], "/", schema)),
-        database_(std::move(keywords)),
+        database_(std::move(keywords), most_queries),
         schema_(schema),
         project_(project),
         cells_(Postgres::Identifier(schema) + ".featurewell_cells"),
@@ -250,9 +251,9 @@ class PostgresStore final : public Store {
 
 }  // namespace
 
-std::unique_ptr<Store> MakePostgresStore(StringMap keywords, const std::string& schema,
-                                         const std::string& project) {
-  return std::make_unique<PostgresStore>(std::move(keywords), schema, project);
+std::unique_ptr<Store> MakePostgresStore(StringMap keywords, int64_t most_queries,
+                                         const std::string& schema, const std::string& project) {
+  return std::make_unique<PostgresStore>(std::move(keywords), most_queries, schema, project);
 }
 
 }  // namespace featurewell

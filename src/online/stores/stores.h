@@ -21,7 +21,7 @@ std::unique_ptr<Store> MakeRedisStore(RedisSettings settings, const std::string&
                                       int64_t key_ttl_seconds);
 
 /// Each segment is a table, and all cells share another. `keywords` are libpq's.
-std::unique_ptr<Store> MakePostgresStore(StringMap keywords, const std::string& schema,
-                                         const std::string& project);
+std::unique_ptr<Store> MakePostgresStore(StringMap keywords, int64_t most_queries,
+                                         const std::string& schema, const std::string& project);
 
 }  // namespace featurewell

@@ -40,10 +40,3 @@ def any_store(request, settings_of, tmp_path):
 @pytest.fixture(params=["embedded", "redis", "postgres"])
 def each_kind(request, settings_of, tmp_path):
     return open_store(tmp_path, settings_of(request.param))
-
-
-@pytest.fixture
-def own_redis():
-    """One that the test may kill. It keeps every write that it has acknowledged."""
-    with installed(), servers.Redis("--appendonly", "yes", "--appendfsync", "always") as server:
-        yield server

@@ -1,4 +1,4 @@
-"""Feature history and saved datasets in files."""
+"""Feature history, saved datasets and feature logs in files."""
 
 import os
 from dataclasses import dataclass, field
@@ -40,3 +40,15 @@ class SavedDatasetFileStorage:
 
     path: str | os.PathLike[str]
     file_format: ParquetFormat = field(default_factory=ParquetFormat)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileLoggingDestination:
+    """The folder of a feature log. A relative path starts from the repository.
+
+    Args:
+        partition_by: Feast's. A log always has a folder `log_date=<day>` for each day in UTC.
+    """
+
+    path: str | os.PathLike[str]
+    partition_by: list[str] | None = None

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "model/arrays.h"
+
+namespace featurewell {
+
+/// One value as JSON or protobuf has it: with a kind of its own, and no type in common with the
+/// rest of its column. It does not own its text.
+struct LooseValue {
+  /// Deeper ones are refused by whatever parses them.
+  static constexpr int kDeepest = 32;
+
+  struct Bytes {
+    std::string_view bytes;
+  };
+  struct Time {
+    int64_t seconds;
+  };
+  using List = std::vector<LooseValue>;
+  using Entries = std::vector<std::pair<LooseValue, LooseValue>>;
+
+  /// An unsigned number is one that no int64 holds.
+  std::variant<std::monostate, bool, int64_t, uint64_t, double, std::string_view, Bytes, Time, List,
+               Entries>
+      is;
+};
+
+/// A string as it is, and anything else as JSON.
+std::string AsText(const LooseValue& value);
+
+/// The values in the one type that holds them all exactly; text, if their kinds differ. Entries
+/// make a struct.
+Result<ArrayPtr> ToArray(std::span<const LooseValue> values);
+
+/// The values as `Conform` makes them of `type`. Entries can make a struct, a map or JSON text.
+Result<ArrayPtr> ToArray(std::span<const LooseValue> values, const TypePtr& type);
+
+/// Plain strings of JSON, as values of `type`.
+Result<ArrayPtr> ParseJson(const arrow::Array& strings, const TypePtr& type);
+
+}  // namespace featurewell
