@@ -132,6 +132,11 @@ def compare(
     return Comparison(medians.pop(us.tool), medians, leanest)
 
 
+def show_seconds(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{seconds * scale:.3g} {unit}"
+
+
 def verdict(is_met: bool) -> str:
     return "met" if is_met else "**missed**"
 

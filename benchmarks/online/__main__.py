@@ -9,7 +9,7 @@ from pathlib import Path
 
 from testbed import sdk, servers
 
-from ..trial import DATA, chosen, print_table, verdict
+from ..trial import DATA, chosen, print_table, show_seconds, verdict
 from . import beside_feast, hot_key
 
 SIZES = {"60k": 60_000, "1m": 1_000_000}
@@ -17,16 +17,11 @@ TARGETS = {"embedded": (30, 10, 50), "Redis": (10, 4, 25)}
 HEADER = ["Store", "Keys", "Measure", "featurewell", "Peer", "Ratio", "Target"]
 
 
-def _show(seconds: float) -> str:
-    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
-    return f"{seconds * scale:.3g} {unit}"
-
-
 def _faster(measure: str, ours: float, peer: float, times: int) -> list[str]:
     return [
         measure,
-        _show(ours),
-        _show(peer),
+        show_seconds(ours),
+        show_seconds(peer),
         f"{peer / ours:.1f}x",
         f"{times}x: {verdict(peer >= times * ours)}",
     ]
@@ -34,7 +29,7 @@ def _faster(measure: str, ours: float, peer: float, times: int) -> list[str]:
 
 def _within(measure: str, ours: float, peer: float, times: int) -> list[str]:
     target = f"within {times}x: {verdict(ours <= times * peer)}"
-    return [measure, _show(ours), _show(peer), f"{ours / peer:.1f}x", target]
+    return [measure, show_seconds(ours), show_seconds(peer), f"{ours / peer:.1f}x", target]
 
 
 def _from_cpp(keys: int) -> list[str]:
@@ -89,7 +84,8 @@ def _ten_times() -> list[list[str]]:
         keys: beside_feast.Product("featurewell", keys, None).load({}) for keys in (10**6, 10**7)
     }
     return [
-        [f"{keys:,}", _show(load.load), f"{load.peak_mb:.0f} MB"] for keys, load in loads.items()
+        [f"{keys:,}", show_seconds(load.load), f"{load.peak_mb:.0f} MB"]
+        for keys, load in loads.items()
     ]
 
 

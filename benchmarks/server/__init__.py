@@ -1,0 +1,1 @@
+"""The feature server beside `feast serve`."""
