@@ -78,8 +78,9 @@ nb::object StoreHotIds(const FeatureStore& store, const nb::object& call) {
 
 nb::list EventSeconds(const OnlineResponse& response, size_t column) {
   nb::list seconds;
-  for (const int64_t time : response.EventMicros(column))
+  for (const int64_t time : response.EventMicros(column)) {
     seconds.append(FloorDivide(time, 1'000'000));
+  }
   return seconds;
 }
 

@@ -73,7 +73,7 @@ Status Charge(const arrow::ArrayData& data, int64_t& room) {
 }
 
 Status ReadColumns(std::string body, ArrowRequest& request) {
-  constexpr int64_t kRoomForNulls = int64_t{1} << 20U;
+  constexpr int64_t kRoomForNulls = int64_t{1024} * 1024;
   const int64_t size = std::ssize(body);
   int64_t room = size + kRoomForNulls;
   arrow::io::BufferReader in(arrow::Buffer::FromString(std::move(body)));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <system_error>
 
@@ -33,16 +34,31 @@ Status Complete(Definitions& definitions, bool check_sources, SourceOpener& open
   return Status::OK();
 }
 
-Status CheckStores(const Definitions& definitions, const OnlineProject& project) {
-  for (const FeatureView& view : definitions.feature_views) {
+Status CheckFallbacks(const FeatureService& service, const Definitions& all,
+                      const OnlineProject& project) {
+  for (const std::string& name : service.fallback) {
+    if (name == kCacheFallback || name == kDefaultsFallback) continue;
+    ARROW_RETURN_NOT_OK(project.FindStore(name));
+    ARROW_ASSIGN_OR_RAISE(const Plan plan,
+                          MakePlan(FeatureRequest::Of(service), FinderOf(all.feature_views)));
+    const auto has_it_as_spare = [&](const Step& step) {
+      return std::ranges::count(step.view.online_stores | std::views::drop(1), name) > 0;
+    };
+    if (std::ranges::any_of(plan.steps, has_it_as_spare)) continue;
+    return Error(ErrorKind::kDefinition, "the fallback ", Quote(name),
+                 " is a second store of none ", "of its views. Add it to their online_store.");
+  }
+  return Status::OK();
+}
+
+Status CheckStores(const Definitions& applied, const Definitions& all,
+                   const OnlineProject& project) {
+  for (const FeatureView& view : applied.feature_views) {
     if (!view.online_stores.empty()) ARROW_RETURN_NOT_OK(project.StoresOf(view));
   }
-  for (const FeatureService& service : definitions.feature_services) {
-    for (const std::string& name : service.fallback) {
-      if (name == kCacheFallback || name == kDefaultsFallback) continue;
-      ARROW_RETURN_NOT_OK(About("The fallback of the feature service", service.name,
-                                ErrorKind::kConfig, project.FindStore(name)));
-    }
+  for (const FeatureService& service : applied.feature_services) {
+    ARROW_RETURN_NOT_OK(About("Feature service", service.name, ErrorKind::kDefinition,
+                              CheckFallbacks(service, all, project)));
   }
   return Status::OK();
 }
@@ -134,12 +150,14 @@ Result<Revision> FeatureStore::Apply(ApplyRequest request, Execution& execution)
   const SourceLocations locations = Locations(request.objects);
   SourceOpener opener(locations, execution);
   ARROW_RETURN_NOT_OK(Complete(request.definitions, request.check_sources, opener));
-  if (!config_.remote) ARROW_RETURN_NOT_OK(CheckStores(request.definitions, *serving_.project()));
   ARROW_ASSIGN_OR_RAISE(Records wanted, ToRecords(request.definitions));
 
   ARROW_ASSIGN_OR_RAISE(const Records before, registry_.Load());
   Records after = before;
   ARROW_ASSIGN_OR_RAISE(const Definitions all, Edit(after, wanted, request, registry_));
+  if (!config_.remote) {
+    ARROW_RETURN_NOT_OK(CheckStores(request.definitions, all, *serving_.project()));
+  }
   ARROW_ASSIGN_OR_RAISE(const Definitions typed, CheckTypes(request, all, opener));
   const std::string views(kViews.key);
   for (const FeatureView& view : typed.feature_views) {

@@ -21,6 +21,19 @@ constexpr size_t kUsualBuffer = size_t{8} * 1024;
 
 std::string_view AsView(string_view text) { return {text.data(), text.size()}; }
 
+Status FailureOf(const error_code& error, size_t longest_body) {
+  if (!error || error == beast::http::error::need_more) return Status::OK();
+  if (error == beast::http::error::body_limit) {
+    return Error(ErrorKind::kTooLarge, "The body is over the limit of ",
+                 FormatCount(static_cast<int64_t>(longest_body)),
+                 " bytes. Send fewer rows at a time.");
+  }
+  if (error == beast::http::error::header_limit) {
+    return Error(ErrorKind::kTooLarge, "The headers are over 64 KiB. Send fewer.");
+  }
+  return Error(ErrorKind::kArgument, "This is not HTTP/1.1: ", error.message(), ".");
+}
+
 /// What Beast's parser finds, whichever way it goes.
 struct Findings {
   Message message;
@@ -128,34 +141,29 @@ Status Connection::Fill() {
 Status Connection::Await() { return begin_ == end_ ? Fill() : Status::OK(); }
 
 Status Connection::Parse(bool is_whole) {
-  return parser_->With([&](auto& parser) -> Status {
-    for (bool wants_more = false; !(is_whole ? parser.is_done() : parser.is_header_done());) {
-      error_code error;
-      if (wants_more || begin_ == end_) {
-        // Bytes that keep coming would never make a read time out.
-        Status filled =
-            Deadline::HasPassed() ? Status::IOError("the message took too long") : Fill();
-        // A response may have no length, and end with its connection.
-        if (!filled.ok() && is_whole && parser.need_eof()) parser.put_eof(error);
-        if (!filled.ok()) return parser.is_done() ? Status::OK() : filled;
-      }
-      begin_ +=
-          parser.put(boost::asio::const_buffer(buffer_.data() + begin_, end_ - begin_), error);
-      wants_more = error == beast::http::error::need_more;
-      if (error == beast::http::error::body_limit) {
-        return Error(ErrorKind::kTooLarge, "The body is over the limit of ",
-                     FormatCount(static_cast<int64_t>(parser_->found.longest_body)),
-                     " bytes. Send fewer rows at a time.");
-      }
-      if (error == beast::http::error::header_limit) {
-        return Error(ErrorKind::kTooLarge, "The headers are over 64 KiB. Send fewer.");
-      }
-      if (error && !wants_more) {
-        return Error(ErrorKind::kArgument, "This is not HTTP/1.1: ", error.message(), ".");
-      }
+  const auto is_enough = [&](const auto& parser) {
+    return is_whole ? parser.is_done() : parser.is_header_done();
+  };
+  error_code error;
+  const auto end_here = [&](auto& parser) {
+    // A response may have no length, and end with its connection.
+    if (is_whole && parser.need_eof()) parser.put_eof(error);
+    return parser.is_done();
+  };
+  const auto take = [&](auto& parser) {
+    return parser.put(boost::asio::const_buffer(buffer_.data() + begin_, end_ - begin_), error);
+  };
+  while (!parser_->With(is_enough)) {
+    if (error || begin_ == end_) {
+      // Bytes that keep coming would never make a read time out.
+      Status filled = Deadline::HasPassed() ? Status::IOError("the message took too long") : Fill();
+      if (!filled.ok()) return parser_->With(end_here) ? Status::OK() : filled;
     }
-    return Status::OK();
-  });
+    error = {};
+    begin_ += parser_->With(take);
+    ARROW_RETURN_NOT_OK(FailureOf(error, parser_->found.longest_body));
+  }
+  return Status::OK();
 }
 
 Result<Message> Connection::ReadHead(size_t longest_body) {

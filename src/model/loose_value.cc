@@ -98,7 +98,7 @@ Result<ArrayPtr> Texts(const Values& values, const TypePtr& type) {
 }
 
 Result<ArrayPtr> Numbers(const Values& values, const TypePtr& wanted) {
-  constexpr int64_t kLargestExact = int64_t{1} << 53U;
+  constexpr int64_t kLargestExact = 9'007'199'254'740'992;
   const auto integers_are = [&](int64_t least, int64_t most) {
     return std::ranges::all_of(values, [=](const LooseValue* value) {
       const auto* integer = As<int64_t>(value);

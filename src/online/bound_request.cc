@@ -204,8 +204,9 @@ class BoundRequest::Binder : public PlanTypes {
       }
     };
     for (size_t round = 0; round <= program.rounds; ++round) {
-      for (const Program::Fetch& each : program.fetches)
+      for (const Program::Fetch& each : program.fetches) {
         pass_on(each.keys, each.outputs, each.step);
+      }
       for (const Program::Operation& each : program.operations) {
         pass_on(each.inputs, each.outputs,
                 each.formula.empty() ? std::nullopt : std::optional(each.step));

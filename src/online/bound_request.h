@@ -13,7 +13,7 @@ namespace featurewell {
 
 /// The keys and request fields of an online request. A column of length one stands for every row.
 struct EntityRows {
-  static constexpr int64_t kMostRows = 1'000'000;
+  static constexpr int64_t kMostRows = OnlineFetcher::kMostKeys;
 
   std::vector<std::string> names;
   arrow::ArrayVector columns;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <stdexcept>
 #include <utility>
 #include <vector>
@@ -114,12 +115,26 @@ void AddEntry(std::string& entries, std::string_view key, const std::string& val
   map.add_bytes(1, entry);
 }
 
+/// How much more may be parsed.
+struct Allowance {
+  Allowance Deeper() const {
+    if (levels == 0) throw std::length_error("a value is nested too deeply.");
+    return {levels - 1, values};
+  }
+  void Spend() const {
+    if (--*values < 0) throw std::length_error("there are too many values.");
+  }
+
+  int levels;
+  int64_t* values;
+};
+
 void AppendField(std::string& out, uint32_t field, std::string_view body) {
   AppendVarint(out, protozero::tag_and_type(field, protozero::pbf_wire_type::length_delimited));
   AppendSized(out, body);
 }
 
-LooseValue Parse(std::string_view bytes, int depth, bool is_map_key = false);
+LooseValue Parse(std::string_view bytes, Allowance left, bool is_map_key = false);
 
 LooseValue ParseNumber(ByteReader& in, Wire wire) {
   if (wire == Wire::kFloat) return {double{in.Fixed<float>()}};
@@ -135,10 +150,11 @@ std::string_view BytesOf(pbf_reader& message) {
   return {view.data(), view.size()};
 }
 
-LooseValue ParseBody(std::string_view body, Wire wire, int depth) {
+LooseValue ParseBody(std::string_view body, Wire wire, Allowance left) {
+  left.Spend();
   if (wire == Wire::kBytes) return {LooseValue::Bytes{body}};
   if (wire == Wire::kText) return {body};
-  if (wire == Wire::kValue) return Parse(body, depth + 1);
+  if (wire == Wire::kValue) return Parse(body, left.Deeper());
   pbf_reader message(body.begin(), body.size());
   if (wire == Wire::kZoned) {
     return {LooseValue::Time{message.next(1, protozero::pbf_wire_type::varint) ? message.get_int64()
@@ -152,14 +168,14 @@ LooseValue ParseBody(std::string_view body, Wire wire, int depth) {
       fields.at(entry.tag()) = BytesOf(entry);
     }
     entries.emplace_back(
-        wire == Wire::kMap ? LooseValue{fields[1]} : Parse(fields[1], depth + 1, true),
-        Parse(fields[2], depth + 1));
+        wire == Wire::kMap ? LooseValue{fields[1]} : Parse(fields[1], left.Deeper(), true),
+        Parse(fields[2], left.Deeper()));
   }
   return {std::move(entries)};
 }
 
-LooseValue Parse(std::string_view bytes, int depth, bool is_map_key) {
-  if (depth > LooseValue::kDeepest) throw std::invalid_argument("a value is nested too deeply.");
+LooseValue Parse(std::string_view bytes, Allowance left, bool is_map_key) {
+  left.Spend();
   ByteReader in(bytes);
   uint64_t field = in.is_done() ? 0 : in.Varint() >> 3U;
   if (is_map_key) field = kValueFieldOfMapKey.at(field);
@@ -169,7 +185,7 @@ LooseValue Parse(std::string_view bytes, int depth, bool is_map_key) {
   if (field == 0 || kind == kKinds.end()) return {};
   if (field == kind->scalar) {
     return IsPacked(kind->wire) ? ParseNumber(in, kind->wire)
-                                : ParseBody(in.Sized(), kind->wire, depth);
+                                : ParseBody(in.Sized(), kind->wire, left);
   }
   LooseValue::List elements;
   const std::string_view list = in.Sized();
@@ -177,11 +193,12 @@ LooseValue Parse(std::string_view bytes, int depth, bool is_map_key) {
     // Protobuf lets a writer give numbers packed or one by one.
     const bool has_length = (message.Varint() & 7U) == 2;
     if (!IsPacked(kind->wire)) {
-      elements.push_back(ParseBody(message.Sized(), kind->wire, depth));
+      elements.push_back(ParseBody(message.Sized(), kind->wire, left));
     } else if (!has_length) {
+      left.Spend();
       elements.push_back(ParseNumber(message, kind->wire));
     } else {
-      for (ByteReader packed(message.Sized()); !packed.is_done();) {
+      for (ByteReader packed(message.Sized()); !packed.is_done(); left.Spend()) {
         elements.push_back(ParseNumber(packed, kind->wire));
       }
     }
@@ -308,11 +325,15 @@ Result<std::string> FeastEncoder::Encode(const arrow::Array& array, int64_t row)
   return value;
 }
 
-LooseValue ParseFeastValue(std::string_view bytes) { return Parse(bytes, /*depth=*/0); }
+LooseValue ParseFeastValue(std::string_view bytes, int64_t& values_left) {
+  return Parse(bytes, {LooseValue::kDeepest, &values_left});
+}
 
 Result<ArrayPtr> DecodeFeastValues(std::span<const std::string_view> values, const TypePtr& type) {
   std::vector<LooseValue> parsed(values.size());
-  std::ranges::transform(values, parsed.begin(), ParseFeastValue);
+  int64_t unlimited = std::numeric_limits<int64_t>::max();
+  std::ranges::transform(values, parsed.begin(),
+                         [&](std::string_view value) { return ParseFeastValue(value, unlimited); });
   Result<ArrayPtr> array = ToArray(parsed, type);
   if (array.ok()) return array;
   return Error(ErrorKind::kData, "what is stored is not of the declared type, so materialize the ",

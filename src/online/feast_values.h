@@ -37,8 +37,9 @@ class FeastEncoder {
   size_t kind_;
 };
 
-/// It points into `bytes`, and throws if those are no `Value` or nest too deeply.
-LooseValue ParseFeastValue(std::string_view bytes);
+/// It points into `bytes`, and throws if those are no `Value`, nest too deeply or hold more values
+/// than are left.
+LooseValue ParseFeastValue(std::string_view bytes, int64_t& values_left);
 
 /// `type` is what `ResolveType` gives when nothing is known of the source.
 Result<ArrayPtr> DecodeFeastValues(std::span<const std::string_view> values, const TypePtr& type);

@@ -90,6 +90,10 @@ Result<const OnlineFetcher::KeySet*> OnlineFetcher::KeysOf(const Request& reques
       return &set;
     }
   }
+  if (request.times->length() > kMostKeys) {
+    return Error(ErrorKind::kTooLarge, "The lists of keys have over ", FormatCount(kMostKeys),
+                 " elements in all. Split the request.");
+  }
   const auto rows = static_cast<size_t>(request.times->length());
   const bool is_one_key = rows > 1 && std::ranges::all_of(request.keys, [&](const ColumnPtr& key) {
                             return std::ranges::count(repeated_, key) > 0;

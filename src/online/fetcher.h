@@ -19,6 +19,8 @@ struct WantedFeatures {
 /// Reads one request's features from the stores. For one thread.
 class OnlineFetcher : public Fetcher {
  public:
+  static constexpr int64_t kMostKeys = 1'000'000;  ///< Of one use of a view.
+
   /// `wanted` has an element for each step. `repeated` are the columns that have one value in all
   /// rows. `cache` may be null.
   OnlineFetcher(const Session& session, std::span<const WantedFeatures> wanted,

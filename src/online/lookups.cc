@@ -117,8 +117,7 @@ Status Lookups::RunThroughCache() {
   memory_.push_back(buckets);
   for (size_t i = 0; i < entries_.size(); ++i) {
     const BucketCache::Bytes& bucket = (*buckets)[i];
-    *entries_[i].value =
-        bucket ? FindEntry(*bucket, entries_[i].key) : std::string_view(&kUnknown, 0);
+    *entries_[i].value = bucket ? FindEntry(*bucket, entries_[i].key) : kUnknown;
     has_unknown_ = has_unknown_ || !bucket;
   }
   entries_.clear();

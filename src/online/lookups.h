@@ -35,7 +35,7 @@ class Lookups {
   Lookups(const StoreState& state, const BucketCache* cache) : state_(&state), cache_(cache) {}
 
   /// The empty value of an entry that cannot be had, because its store is down.
-  static bool IsUnknown(std::string_view value) { return value.data() == &kUnknown; }
+  static bool IsUnknown(std::string_view value) { return value.data() == kUnknown.data(); }
   bool has_unknown() const { return has_unknown_; }
 
   void Entries(const ServedSegment& segment, const EntityKeys& keys,
@@ -58,7 +58,9 @@ class Lookups {
     std::string_view* value;
   };
 
-  static constexpr char kUnknown = 0;
+  static constexpr char kUnknownMark[] = "?";
+  /// The end of a text of its own, so that no other empty value has its address.
+  static constexpr std::string_view kUnknown = std::string_view(kUnknownMark).substr(1);
 
   Status RunThroughCache();
   Result<Store::Found> Read(Store::Wanted wanted);

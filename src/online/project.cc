@@ -92,6 +92,10 @@ Status OnlineProject::RequireIntact(const OnlineStore& store, const Manifest& ma
   // Another process may have seen a change that came after `manifest`.
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr latest, store.Load());
   if (ChangeOf(*latest, view) >= seen[view]) return Status::OK();
+  return Lost(store, view);
+}
+
+Status OnlineProject::Lost(const OnlineStore& store, const std::string& view) {
   return store.Named(Error(ErrorKind::kStore, "it has lost what was written to the view ",
                            Quote(view), ". Restore its data, or publish the view again."));
 }

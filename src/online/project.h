@@ -53,6 +53,7 @@ class OnlineProject {
   /// the store holds now.
   Status RequireIntact(const OnlineStore& store, const Manifest& manifest,
                        const std::string& view) const;
+  static Status Lost(const OnlineStore& store, const std::string& view);
   void NoteSeen(const OnlineStore& store, const Manifest& manifest, const std::string& view) const;
   Status ForgetSeen(const OnlineStore& store, const std::string& view) const;
 

@@ -67,8 +67,9 @@ StringMap OnlineResponse::Fallbacks() const {
   StringMap fallbacks;
   if (!is_degraded()) return fallbacks;
   for (size_t i = 0; i < size(); ++i) {
-    if (const auto fallback = FallbackOf(i); !fallback.empty())
+    if (const auto fallback = FallbackOf(i); !fallback.empty()) {
       fallbacks[column(i).name] = fallback;
+    }
   }
   return fallbacks;
 }

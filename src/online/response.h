@@ -91,7 +91,7 @@ struct OnlineResponse {
 
   int64_t rows = 0;
   std::shared_ptr<const std::vector<Column>> columns;
-  std::shared_ptr<const std::vector<Column>> request_fields;  ///< Those that it needed.
+  std::shared_ptr<const std::vector<Column>> request_fields;  ///< Those that were given.
   Columns arrays;
   std::vector<Matches> matches;  ///< For each step.
   std::vector<bool> is_single;   ///< For each column of the request.

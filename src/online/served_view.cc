@@ -60,6 +60,11 @@ Result<ServedView> ServedView::Find(const FeatureView& defined, const OnlineStor
   ServedView served{.store = &store, .view = defined};
   if (store.feast() == nullptr) {
     ARROW_ASSIGN_OR_RAISE(const SnapshotPtr snapshot, find(store.name()));
+    // A replica may have no record of what the store held, but for what it has read itself.
+    if (snapshot->tag == 0 && store.bytes().is_remote() &&
+        store.LastKnown()->FindView(defined.name) != nullptr) {
+      return OnlineProject::Lost(store, defined.name);
+    }
     ARROW_RETURN_NOT_OK(project.RequireIntact(store, *snapshot, defined.name));
     ARROW_ASSIGN_OR_RAISE(const ViewState state, SettledState(*snapshot, defined.name, find));
     ARROW_RETURN_NOT_OK(ReadState(served, state, project));

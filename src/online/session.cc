@@ -165,8 +165,9 @@ void DropShedStores(Session& session) {
   std::erase_if(session.stores, [&](const StoreState& state) {
     bool is_shed = false;
     for (size_t step = 0; step < session.of_steps.size(); ++step) {
-      if (session.of_steps[step] == nullptr || session.of_steps[step]->store != state.store)
+      if (session.of_steps[step] == nullptr || session.of_steps[step]->store != state.store) {
         continue;
+      }
       if (!session.is_shed[step]) return false;
       is_shed = true;
     }

@@ -38,7 +38,7 @@ Status CheckRows(int64_t rows, int64_t most_rows) {
 
 Status CheckSize(const EntityRows& rows, int64_t most_rows) {
   constexpr size_t kMostKeysAndFields = 1'000;
-  constexpr int64_t kMostRepeatedBytes = int64_t{256} << 20U;
+  constexpr int64_t kMostRepeatedBytes = int64_t{256} * 1024 * 1024;
   ARROW_RETURN_NOT_OK(CheckColumnCount(rows.columns.size(), kMostKeysAndFields));
   int64_t count = rows.columns.empty() ? rows.count : 1;
   for (const ArrayPtr& column : rows.columns) count = std::max(count, column->length());

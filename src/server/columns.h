@@ -14,6 +14,9 @@
 
 namespace featurewell::server {
 
+/// In one request, counting the elements of lists.
+inline constexpr int64_t kMostValues = 10'000'000;
+
 /// By column.
 using DeclaredTypes = std::map<std::string, DType, std::less<>>;
 

@@ -14,8 +14,8 @@
 namespace featurewell::server {
 namespace {
 
-constexpr int64_t kMostQueuedBytes = int64_t{256} << 20U;
-constexpr int64_t kFileBytes = int64_t{64} << 20U;
+constexpr int64_t kMostQueuedBytes = int64_t{256} * 1024 * 1024;
+constexpr int64_t kFileBytes = int64_t{64} * 1024 * 1024;
 
 int64_t BytesOf(const arrow::ArrayData& data) {
   constexpr int64_t kEachArray = 600;
@@ -73,8 +73,9 @@ void FeatureLog::Configure(const std::vector<FeatureService>& services) {
   const std::scoped_lock lock(mutex_);
   targets_.clear();
   for (const FeatureService& service : services) {
-    if (!service.log_path.empty())
+    if (!service.log_path.empty()) {
       targets_[service.name] = {service.log_path, service.log_sample_rate};
+    }
   }
 }
 
@@ -108,7 +109,9 @@ void FeatureLog::Gather() {
     const auto kind = [](const LogEntry& entry) {
       return std::pair(entry.response->columns.get(), entry.time_us / kDayUs);
     };
-    std::ranges::stable_sort(entries, {}, kind);
+    std::ranges::sort(entries, {}, [](const LogEntry& entry) {
+      return std::pair(entry.response->columns.get(), entry.time_us);
+    });
     for (std::span rest(entries); !rest.empty();) {
       const std::span alike(rest.begin(), std::ranges::upper_bound(rest, kind(rest[0]), {}, kind));
       rest = rest.subspan(alike.size());

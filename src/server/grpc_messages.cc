@@ -44,10 +44,10 @@ std::pair<std::string_view, std::string_view> EntryOf(std::string_view message) 
 
 /// Turns what the readers throw into a caller's mistake.
 Status Reading(const auto& read) {
-  const Status outcome = Catching(read);
+  Status outcome = Catching(read);
   if (outcome.ok() || KindOf(outcome)) return outcome;
-  return Error(ErrorKind::kArgument, "The message is not the one that this method takes, or has a ",
-               "value nested over ", LooseValue::kDeepest, " deep. Build it with Feast's protos.");
+  return Error(ErrorKind::kArgument, "The message is not the one that this method takes, or has ",
+               "over 10 million values or 32 levels. Build it with Feast's protos, or split it.");
 }
 
 Status AddChecked(std::string_view name, std::span<const LooseValue> values, const DType* declared,
@@ -127,13 +127,15 @@ Result<GrpcRead> GrpcRead::Parse(std::string_view message, int64_t most_rows) {
   ARROW_RETURN_NOT_OK(Reading([&]() -> Status {
     ForEachField(message, on_bytes, on_flag);
     std::vector<LooseValue> values;
+    int64_t values_left = kMostValues;
     for (const auto& [name, repeated] : columns) {
       int64_t count = 0;
       ForEachField(repeated, [&](uint32_t, std::string_view) { ++count; });
       ARROW_RETURN_NOT_OK(CheckRows(count, most_rows));
       values.clear();
-      ForEachField(repeated,
-                   [&](uint32_t, std::string_view one) { values.push_back(ParseFeastValue(one)); });
+      ForEachField(repeated, [&](uint32_t, std::string_view one) {
+        values.push_back(ParseFeastValue(one, values_left));
+      });
       ARROW_RETURN_NOT_OK(AddChecked(name, values, nullptr, read.rows));
     }
     return Status::OK();
@@ -144,12 +146,14 @@ Result<GrpcRead> GrpcRead::Parse(std::string_view message, int64_t most_rows) {
 Result<GrpcWrite> GrpcWrite::Parse(std::string_view message, bool is_push) {
   GrpcWrite write;
   std::string_view to;
+  int64_t values_left = kMostValues;
   const auto on_bytes = [&](uint32_t field, std::string_view bytes) {
     if (field == 2) (is_push ? write.push.push_source : write.push.view) = bytes;
     if (field == 4 && is_push) to = bytes;
     if (field != 1 && field != (is_push ? 5 : 4)) return;
     const auto [name, value] = EntryOf(bytes);
-    write.values.emplace_back(name, field == 1 ? LooseValue{value} : ParseFeastValue(value));
+    write.values.emplace_back(name,
+                              field == 1 ? LooseValue{value} : ParseFeastValue(value, values_left));
   };
   ARROW_RETURN_NOT_OK(Reading([&] {
     ForEachField(message, on_bytes);

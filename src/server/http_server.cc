@@ -49,8 +49,9 @@ HttpServer::~HttpServer() {
 }
 
 void HttpServer::Reap() {
-  if (ended_.exchange(0) > 0)
+  if (ended_.exchange(0) > 0) {
     peers_.remove_if([](const Peer& peer) { return peer.has_ended.load(); });
+  }
   service_->metrics().connections.Set(static_cast<double>(peers_.size()));
 }
 
@@ -105,11 +106,11 @@ Refusal HttpServer::Unreceived(const Status& failure, int if_too_large) const {
 
 Refusal HttpServer::ReadBody(http::Connection& connection, http::Message& request,
                              int64_t& reserved) {
-  constexpr int64_t kSmall = int64_t{1} << 20U;
+  constexpr int64_t kSmall = int64_t{1024} * 1024;
   const Options& options = service_->options();
   if (const auto bytes = static_cast<int64_t>(connection.body_bytes()); bytes > kSmall) {
     reserved = bytes;
-    if ((body_bytes_ += bytes) > 32 * static_cast<int64_t>(options.most_body_bytes)) {
+    if (body_bytes_.fetch_add(bytes) + bytes > 32 * static_cast<int64_t>(options.most_body_bytes)) {
       return Error(ErrorKind::kOverloaded,
                    "Too many large requests are arriving. Try again shortly.");
     }

@@ -64,7 +64,7 @@ void AppendItems(std::string& out, std::string_view brackets, int64_t count, con
 
 /// One of the few types that `AppendValue` knows.
 TypePtr TypeInJson(const TypePtr& stored) {
-  const TypePtr type = PlainType(stored);
+  TypePtr type = PlainType(stored);
   const Type::type id = type->id();
   if (id == Type::NA || id == Type::BOOL || id == Type::UINT64 || id == Type::INT32 ||
       id == Type::FLOAT || id == Type::TIMESTAMP) {
@@ -132,8 +132,9 @@ void AppendValue(std::string& out, const arrow::Array& array, int64_t row, bool 
     case Type::TIMESTAMP: {
       const Nanos time = ToNanos(As<arrow::TimestampArray>(array).Value(row),
                                  static_cast<const arrow::TimestampType&>(*array.type()).unit());
-      if (!is_zoned)
+      if (!is_zoned) {
         return AppendNumber(out, ClampToInt64(FloorDivideNanos(time, kNanosPerSecond)));
+      }
       AppendRfc3339(out += '"', time);
       return out.push_back('"');
     }

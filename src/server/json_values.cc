@@ -93,7 +93,7 @@ class Converter {
     return LooseValue{std::move(entries)};
   }
 
-  int64_t values_left_ = 10'000'000;
+  int64_t values_left_ = kMostValues;
   std::list<std::string> decoded_;
 };
 

@@ -9,6 +9,13 @@
 
 namespace featurewell::server {
 
+Log::~Log() {
+  std::ignore = Catching([&] {
+    Flush();
+    return Status::OK();
+  });
+}
+
 void Log::Write(Level level, std::string_view event, const Json& fields) {
   constexpr std::array kLevels{"info", "warning", "error"};
   std::string line = R"({"time":")";

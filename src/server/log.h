@@ -15,7 +15,7 @@ class Log {
  public:
   enum class Level : uint8_t { kInfo, kWarning, kError };
 
-  ~Log() { Flush(); }
+  ~Log();
 
   static void Write(Level level, std::string_view event, const Json& fields = Json::object());
 

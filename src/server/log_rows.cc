@@ -13,6 +13,13 @@ namespace {
 
 const TypePtr kTimeType = arrow::timestamp(TimeUnit::MICRO, "UTC");
 
+/// Nothing has checked a column of the request that no feature needs.
+bool IsNeeded(const OnlineResponse::Column& given, const OnlineResponse& response) {
+  return std::ranges::any_of(*response.columns, [&](const OnlineResponse::Column& column) {
+    return !column.is_key && std::ranges::count(column.needs, given.needs.front()) > 0;
+  });
+}
+
 class RowsBuilder {
  public:
   explicit RowsBuilder(std::span<const LogEntry> entries) : entries_(entries) {}
@@ -88,6 +95,7 @@ Result<TablePtr> LogRows(std::span<const LogEntry> entries) {
       [](const LogEntry& entry) { return entry.response->is_degraded(); }));
   // Requests give these in any type that converts, and the files of a log must agree.
   for (const OnlineResponse::Column& field : *first.request_fields) {
+    if (!IsNeeded(field, first)) continue;
     const TypePtr& given = first.arrays[field.values]->type();
     ARROW_RETURN_NOT_OK(rows.AddValues(field.name, field.values, ResolveType(field.dtype, given)));
   }
@@ -95,6 +103,7 @@ Result<TablePtr> LogRows(std::span<const LogEntry> entries) {
   for (size_t i = 0; i < first.size(); ++i) {
     const OnlineResponse::Column& column = first.column(i);
     if (column.is_key) {
+      if (!IsNeeded(column, first)) continue;
       const TypePtr& given = first.values(i)->type();
       ARROW_RETURN_NOT_OK(rows.AddValues(column.name, column.values,
                                          arrow::is_floating(given->id()) ? arrow::int64() : given));

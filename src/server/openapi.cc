@@ -64,8 +64,9 @@ Json ResponsesOf(const Route& route) {
   using enum Route::Gives;
   Json success{{"description", "Done"}};
   if (route.gives == kPlain) success["content"] = Content("text/plain", {{"type", "string"}});
-  if (route.gives == kObject)
+  if (route.gives == kObject) {
     success["content"] = Content("application/json", {{"type", "object"}});
+  }
   if (route.gives == kOutcome) success["content"] = Content("application/json", Named("Outcome"));
   if (route.gives == kRows) {
     (success["content"] = Content("application/json", Named("Rows"))).update(ArrowContent());

@@ -17,8 +17,9 @@ void AppendRfc3339(std::string& out, int64_t seconds, int32_t nanos) {
 
   auto text = std::to_array("0000-00-00T00:00:00.000000000Z");
   const auto put = [&](size_t first, size_t digits, uint32_t number) {
-    for (; digits > 0; number /= 10)
+    for (; digits > 0; number /= 10) {
       text[first + --digits] = static_cast<char>('0' + (number % 10));
+    }
   };
   put(0, 4, static_cast<uint32_t>(int{date.year()}));
   put(5, 2, unsigned{date.month()});

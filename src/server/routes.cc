@@ -80,8 +80,9 @@ void RenameFeastTimes(const Source& source, std::vector<std::string>& names) {
       const auto mapped = source.field_mapping.find(name);
       return name == *own || (mapped != source.field_mapping.end() && mapped->second == *own);
     };
-    if (!own->empty() && std::ranges::none_of(names, is_own))
+    if (!own->empty() && std::ranges::none_of(names, is_own)) {
       std::ranges::replace(names, fixed, *own);
+    }
   }
 }
 
@@ -135,8 +136,9 @@ Status Load(Exchange& exchange, Mode mode, std::string_view list,
   }
   std::vector<Subject> subjects;
   for (const std::string_view name : body.Texts(list)) subjects.push_back({std::string(name)});
-  if (list == "feature_views" && body.Has(list) && subjects.empty())
+  if (list == "feature_views" && body.Has(list) && subjects.empty()) {
     return give(exchange, Outcome());
+  }
   const auto load = [subjects, request](const Serving& serving, const Caller& caller) {
     return serving.Publish(subjects, request, caller);
   };

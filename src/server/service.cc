@@ -48,8 +48,9 @@ std::set<std::string> FallbacksOf(const OnlineResponse& response) {
 
 std::string FallbackHeader(const OnlineResponse& response) {
   std::string header;
-  for (const std::string& name : FallbacksOf(response))
+  for (const std::string& name : FallbacksOf(response)) {
     header += (header.empty() ? "" : ",") + name;
+  }
   return header;
 }
 

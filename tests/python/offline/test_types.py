@@ -214,3 +214,14 @@ def test_a_declared_key_type_is_checked_against_the_source(store):
 
     with pytest.raises(errors.SchemaError, match="declared as String but is int64"):
         store.apply(FeatureView(name="view", entities=[entity], source=source))
+
+
+def test_json_text_fills_a_declared_struct_and_other_text_is_refused():
+    schema = [Field(name="v", dtype=types.Struct({"a": types.Int32, "b": types.String}))]
+
+    def parsed(text):
+        return values(labels((1, at(1))), view(table("k ts v", (1, at(0), text)), schema=schema))
+
+    assert parsed('{"b": "x", "a": 1, "c": 2}') == [{"a": 1, "b": "x"}]
+    with pytest.raises(errors.DataError, match="'plain' is not a JSON object"):
+        parsed("plain")

@@ -155,10 +155,13 @@ def test_a_server_starts_while_its_store_is_down_and_recovers(serve, on_redis, o
     wait_until(lambda: served(rank(server, [1])) == ([9.5], 2, None, None), "the store's values")
 
 
-def test_a_store_that_has_lost_its_data_counts_as_down(serve, on_redis, own_redis):
+@pytest.mark.parametrize("has_record", [True, False])
+def test_a_store_that_has_lost_its_data_counts_as_down(serve, on_redis, own_redis, has_record):
     stock(on_redis, defaults=DEFAULTS, fallback=["cache", "defaults"])
     server = serve(on_redis)
     rank(server, [1])
+    if not has_record:
+        next(on_redis.repo_path.rglob("runs.sqlite")).unlink()
     own_redis.call("FLUSHALL")
     assert served(rank(server, [1])) == ([9.5], 2, "cache", "cache")
 
@@ -238,6 +241,7 @@ def test_overload_reads_only_essential_features_and_then_sheds(serve, own_redis,
     ("options", "words"),
     [
         ({"fallback": ["spare"]}, "no online store 'spare'"),
+        ({"fallback": ["default"]}, "second store of none"),
         ({"fallback": ["defaults", "cache"]}, "Put that one last"),
         ({"fallback": "cache"}, "in brackets"),
         ({"essential": ["items:prize"]}, "Did you mean 'items:price'"),

@@ -57,6 +57,8 @@ def test_chunks_count_towards_the_limit(serve, shop):
         (lambda: {"item": [1] * 100_001}, "over the limit of 100,000"),
         (lambda: {"item": [json.loads("[" * 40 + "]" * 40)]}, "32 levels"),
         (lambda: {"item": [1] * 100_000, "note": ["x" * 10_000]}, "repeated for every row"),
+        (lambda: {"item": [[1] * 1_000_001]}, "lists of keys"),
+        (lambda: {"item": [[1] * 10_000_000]}, "10 million values"),
         (lambda: {f"c{i}": [1] for i in range(1001)}, "1,000 columns"),
         (lambda: {"item": [{str(i): 1} for i in range(50_000)]}, "too many different keys"),
     ],
@@ -145,3 +147,11 @@ def test_hundreds_of_connections_are_served(serve, shop):
         assert {ask(each, READ, BODY).status for each in connections} == {200}
         assert metric(server, "connections") >= 900
     wait_until(lambda: metric(server, "connections") < 5, "their threads to end")
+
+
+def test_grpc_refuses_endless_nesting(server):
+    value = {"int64_val": 1}
+    for _ in range(34):
+        value = {"list_val": {"val": [value]}}
+    request = {"feature_service": "ranker", "entities": {"item": {"val": [value]}}}
+    assert "32 levels" in over_grpc(server, (GET, request))[0]["details"]
