@@ -18,7 +18,6 @@ find_library(MURMURHASH_LIBRARY murmurhash)
 find_library(PG_QUERY_LIBRARY pg_query)
 find_library(PROMETHEUS_LIBRARY prometheus-cpp-core)
 find_library(ROCKSDB_LIBRARY rocksdb)
-find_library(SIMDJSON_LIBRARY simdjson)
 find_path(BOOST_INCLUDE boost/beast.hpp)
 find_path(CLI11_INCLUDE CLI/App.hpp)
 find_path(HNSWLIB_INCLUDE hnswlib/hnswlib.h)
@@ -26,7 +25,7 @@ find_path(PROTOBUF_C_INCLUDE protobuf-c/protobuf-c.h)
 find_path(PROTOZERO_INCLUDE protozero/pbf_reader.hpp)
 foreach(found SQLite3_FOUND nlohmann_json_FOUND yaml-cpp_FOUND absl_FOUND OPENSSL_FOUND
     fmt_FOUND PostgreSQL_FOUND GRPC_FOUND CJOSE_LIBRARY LMDB_LIBRARY MURMURHASH_LIBRARY PG_QUERY_LIBRARY
-    PROMETHEUS_LIBRARY ROCKSDB_LIBRARY SIMDJSON_LIBRARY BOOST_INCLUDE CLI11_INCLUDE HNSWLIB_INCLUDE
+    PROMETHEUS_LIBRARY ROCKSDB_LIBRARY BOOST_INCLUDE CLI11_INCLUDE HNSWLIB_INCLUDE
     PROTOBUF_C_INCLUDE PROTOZERO_INCLUDE)
   if(NOT ${found})
     file(STRINGS "${CMAKE_CURRENT_LIST_DIR}/debian-packages.txt" packages)

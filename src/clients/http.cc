@@ -80,9 +80,7 @@ class Collector final : public beast::http::basic_parser<kIsRequest> {
     return on_body_impl(bytes, error);
   }
   void on_body_init_impl(const boost::optional<uint64_t>& length, error_code& /*error*/) override {
-    // With room for a parser that reads past the end.
-    constexpr size_t kSpare = 64;
-    found_->message.body.reserve(length.value_or(0) + kSpare);
+    found_->message.body.reserve(length.value_or(0));
   }
   void on_chunk_header_impl(uint64_t /*size*/, string_view /*extensions*/,
                             error_code& /*error*/) override {}

@@ -1,5 +1,6 @@
 #include "clients/socket.h"
 
+#include <netinet/tcp.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -138,6 +139,13 @@ class AsioSocket final : public Socket {
         secure_ ? secure_->read_some(buffer, error) : plain_.read_some(buffer, error);
     ARROW_RETURN_NOT_OK(plain_.Outcome(error));
     return count;
+  }
+
+  milliseconds SinceLastArrival() override {
+    tcp_info info{};
+    socklen_t size = sizeof(info);
+    getsockopt(plain_.lowest_layer().native_handle(), IPPROTO_TCP, TCP_INFO, &info, &size);
+    return milliseconds(info.tcpi_last_data_recv);
   }
 
   void Shut(Direction direction) override {

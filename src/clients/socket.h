@@ -41,6 +41,9 @@ class Socket {
   /// Waits for at least one byte, and returns how many it read.
   virtual Result<size_t> Read(std::span<char> into) = 0;
 
+  /// How long ago the kernel last received bytes for it, to within a few milliseconds.
+  virtual std::chrono::milliseconds SinceLastArrival() = 0;
+
   enum class Direction : uint8_t { kReading, kWriting, kBoth };
 
   /// The only call that another thread may make. It ends a wait in that direction.

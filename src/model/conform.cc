@@ -9,7 +9,7 @@
 #include <arrow/util/bitmap_ops.h>
 #include <arrow/util/string.h>
 
-#include "model/loose_value.h"
+#include "model/loose_json.h"
 #include "model/text_values.h"
 #include "model/time.h"
 

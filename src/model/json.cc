@@ -245,17 +245,6 @@ Result<Definition> FromJson(const Json& json) {
                    ErrorKind::kDefinition, "Invalid definition");
 }
 
-Json ParseUpTo(std::string_view text, int levels) {
-  const auto watch = [levels](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
-    return depth <= levels ? true : throw std::length_error("too deep");
-  };
-  try {
-    return Json::parse(text, watch);
-  } catch (const std::exception&) {
-    return Json::value_t::discarded;
-  }
-}
-
 std::string Dump(const Json& json) {
   return json.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include <nlohmann/json.hpp>
 
@@ -18,9 +17,6 @@ Json ToJson(const Definition& definition);
 
 template <typename Definition>
 Result<Definition> FromJson(const Json& json);
-
-/// Of text that may be anything. It is discarded if that is no JSON, or is nested more deeply.
-Json ParseUpTo(std::string_view text, int levels);
 
 /// Text that is not UTF-8, such as a key quoted in a warning, is replaced rather than refused.
 std::string Dump(const Json& json);

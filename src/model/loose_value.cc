@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <limits>
 #include <map>
 
@@ -17,21 +16,16 @@ using Values = std::vector<const LooseValue*>;
 
 const LooseValue kNull;
 
-template <typename Kind>
-const Kind* As(const LooseValue* value) {
-  return std::get_if<Kind>(&value->is);
-}
-
 template <typename... Kinds>
 bool AreAll(const Values& values) {
   return std::ranges::all_of(values, [](const LooseValue* value) {
-    return value->is.index() == 0 || (std::holds_alternative<Kinds>(value->is) || ...);
+    return value->is_null() || (std::holds_alternative<Kinds>(value->is) || ...);
   });
 }
 
 template <typename Kind>
 bool IsAny(const Values& values) {
-  return std::ranges::any_of(values, As<Kind>);
+  return std::ranges::any_of(values, &LooseValue::As<Kind>);
 }
 
 Json AsJson(const LooseValue& value) {
@@ -55,34 +49,12 @@ Json AsJson(const LooseValue& value) {
   return std::visit(convert, value.is);
 }
 
-LooseValue AsLoose(const Json& json) {
-  if (json.is_boolean()) return {json.get<bool>()};
-  if (json.is_number_float()) return {json.get<double>()};
-  if (json.is_number_unsigned() && !std::in_range<int64_t>(json.get<uint64_t>())) {
-    return {json.get<uint64_t>()};
-  }
-  if (json.is_number()) return {json.get<int64_t>()};
-  if (json.is_string()) return {std::string_view(json.get_ref<const std::string&>())};
-  if (json.is_null()) return {};
-  if (json.is_array()) {
-    LooseValue::List elements;
-    for (const Json& element : json) elements.push_back(AsLoose(element));
-    return {std::move(elements)};
-  }
-  LooseValue::Entries entries;
-  for (const auto& [key, item] : json.get_ref<const Json::object_t&>()) {
-    entries.emplace_back(LooseValue{std::string_view(key)}, AsLoose(item));
-  }
-  return {std::move(entries)};
-}
-
 template <typename Builder>
 Result<ArrayPtr> Scalars(const Values& values, const TypePtr& type, const auto& take) {
   Builder builder(type, arrow::default_memory_pool());
   ARROW_RETURN_NOT_OK(builder.Reserve(std::ssize(values)));
   for (const LooseValue* value : values) {
-    ARROW_RETURN_NOT_OK(value->is.index() == 0 ? builder.AppendNull()
-                                               : builder.Append(take(value)));
+    ARROW_RETURN_NOT_OK(value->is_null() ? builder.AppendNull() : builder.Append(take(value)));
   }
   return builder.Finish();
 }
@@ -90,7 +62,7 @@ Result<ArrayPtr> Scalars(const Values& values, const TypePtr& type, const auto& 
 Result<ArrayPtr> Texts(const Values& values, const TypePtr& type) {
   std::string text;
   const auto take = [&](const LooseValue* value) {
-    const auto* own = As<std::string_view>(value);
+    const auto* own = value->As<std::string_view>();
     return own != nullptr ? *own : std::string_view(text = AsText(*value));
   };
   return IsText(type) ? Scalars<arrow::StringBuilder>(values, type, take)
@@ -101,36 +73,40 @@ Result<ArrayPtr> Numbers(const Values& values, const TypePtr& wanted) {
   constexpr int64_t kLargestExact = 9'007'199'254'740'992;
   const auto integers_are = [&](int64_t least, int64_t most) {
     return std::ranges::all_of(values, [=](const LooseValue* value) {
-      const auto* integer = As<int64_t>(value);
+      const auto* integer = value->As<int64_t>();
       return integer == nullptr || (least <= *integer && *integer <= most);
     });
   };
   // It spares the usual narrow types a cast, which costs a short column more than all else.
   const Type::type narrow = wanted ? wanted->id() : Type::NA;
   if (narrow == Type::INT32 && AreAll<int64_t>(values) && integers_are(INT32_MIN, INT32_MAX)) {
-    return Scalars<arrow::Int32Builder>(values, wanted, [](const auto* value) {
-      return static_cast<int32_t>(*As<int64_t>(value));
+    return Scalars<arrow::Int32Builder>(values, wanted, [](const LooseValue* value) {
+      return static_cast<int32_t>(*value->As<int64_t>());
     });
   }
   const auto fits_float = [](const LooseValue* value) {
-    return !As<double>(value) || std::abs(*As<double>(value)) <= std::numeric_limits<float>::max();
+    return !value->As<double>() ||
+           std::abs(*value->As<double>()) <= std::numeric_limits<float>::max();
   };
   if (narrow == Type::FLOAT && AreAll<double>(values) && std::ranges::all_of(values, fits_float)) {
-    return Scalars<arrow::FloatBuilder>(
-        values, wanted, [](const auto* value) { return static_cast<float>(*As<double>(value)); });
+    return Scalars<arrow::FloatBuilder>(values, wanted, [](const LooseValue* value) {
+      return static_cast<float>(*value->As<double>());
+    });
   }
   if (AreAll<int64_t>(values)) {
-    return Scalars<arrow::Int64Builder>(values, arrow::int64(),
-                                        [](const auto* value) { return *As<int64_t>(value); });
+    return Scalars<arrow::Int64Builder>(
+        values, arrow::int64(), [](const LooseValue* value) { return *value->As<int64_t>(); });
   }
   if (AreAll<int64_t, double>(values) && integers_are(-kLargestExact, kLargestExact)) {
-    return Scalars<arrow::DoubleBuilder>(values, arrow::float64(), [](const auto* value) {
-      return As<double>(value) ? *As<double>(value) : static_cast<double>(*As<int64_t>(value));
+    return Scalars<arrow::DoubleBuilder>(values, arrow::float64(), [](const LooseValue* value) {
+      return value->As<double>() ? *value->As<double>()
+                                 : static_cast<double>(*value->As<int64_t>());
     });
   }
   if (AreAll<int64_t, uint64_t>(values) && integers_are(0, std::numeric_limits<int64_t>::max())) {
-    return Scalars<arrow::UInt64Builder>(values, arrow::uint64(), [](const auto* value) {
-      return As<int64_t>(value) ? static_cast<uint64_t>(*As<int64_t>(value)) : *As<uint64_t>(value);
+    return Scalars<arrow::UInt64Builder>(values, arrow::uint64(), [](const LooseValue* value) {
+      return value->As<int64_t>() ? static_cast<uint64_t>(*value->As<int64_t>())
+                                  : *value->As<uint64_t>();
     });
   }
   return Texts(values, arrow::utf8());
@@ -142,7 +118,7 @@ Result<ArrayPtr> Build(const Values& values, const TypePtr& wanted);
 Result<std::shared_ptr<arrow::Buffer>> ValidityOf(const Values& values) {
   arrow::TypedBufferBuilder<bool> bits;
   ARROW_RETURN_NOT_OK(bits.Reserve(std::ssize(values)));
-  for (const LooseValue* value : values) bits.UnsafeAppend(value->is.index() != 0);
+  for (const LooseValue* value : values) bits.UnsafeAppend(!value->is_null());
   return bits.Finish();
 }
 
@@ -151,7 +127,7 @@ template <typename Kind>
 std::shared_ptr<arrow::Buffer> Flatten(const Values& values, const auto& add) {
   std::vector<int32_t> offsets{0};
   for (const LooseValue* value : values) {
-    const Kind* elements = As<Kind>(value);
+    const Kind* elements = value->As<Kind>();
     if (elements != nullptr) std::ranges::for_each(*elements, add);
     offsets.push_back(offsets.back() + static_cast<int32_t>(elements ? elements->size() : 0));
   }
@@ -191,7 +167,7 @@ Result<ArrayPtr> Structs(const Values& values, const TypePtr& wanted) {
   std::vector<std::string> names;
   std::map<std::string, Values> members;
   for (size_t row = 0; row < values.size(); ++row) {
-    const auto* entries = As<LooseValue::Entries>(values[row]);
+    const auto* entries = values[row]->As<LooseValue::Entries>();
     for (size_t i = 0; entries != nullptr && i < entries->size(); ++i) {
       const auto& [key, item] = (*entries)[i];
       const auto [member, is_new] = members.try_emplace(AsText(key), values.size(), &kNull);
@@ -224,13 +200,13 @@ Result<ArrayPtr> InOwnType(const Values& values, const TypePtr& wanted) {
   }
   if (AreAll<int64_t, uint64_t, double>(values)) return Numbers(values, wanted);
   if (AreAll<bool>(values)) {
-    return Scalars<arrow::BooleanBuilder>(values, arrow::boolean(),
-                                          [](const auto* value) { return *As<bool>(value); });
+    return Scalars<arrow::BooleanBuilder>(
+        values, arrow::boolean(), [](const LooseValue* value) { return *value->As<bool>(); });
   }
   if (AreAll<Time>(values)) {
     return Scalars<arrow::TimestampBuilder>(
         values, arrow::timestamp(arrow::TimeUnit::SECOND, "UTC"),
-        [](const auto* value) { return As<Time>(value)->seconds; });
+        [](const LooseValue* value) { return value->As<Time>()->seconds; });
   }
   if (AreAll<LooseValue::List>(values)) return Lists(values, wanted);
   if (AreAll<LooseValue::Entries>(values)) {
@@ -247,9 +223,9 @@ Result<ArrayPtr> Build(const Values& values, const TypePtr& wanted) {
 }  // namespace
 
 std::string AsText(const LooseValue& value) {
-  if (const auto* text = As<std::string_view>(&value)) return std::string(*text);
-  if (const auto* bytes = As<LooseValue::Bytes>(&value)) return std::string(bytes->bytes);
-  if (const auto* real = As<double>(&value); real != nullptr && !std::isfinite(*real)) {
+  if (const auto* text = value.As<std::string_view>()) return std::string(*text);
+  if (const auto* bytes = value.As<LooseValue::Bytes>()) return std::string(bytes->bytes);
+  if (const auto* real = value.As<double>(); real != nullptr && !std::isfinite(*real)) {
     return Concat(*real);
   }
   return Dump(AsJson(value));
@@ -262,24 +238,6 @@ Result<ArrayPtr> ToArray(std::span<const LooseValue> values, const TypePtr& type
   pointers.reserve(values.size());
   for (const LooseValue& value : values) pointers.push_back(&value);
   return Build(pointers, type);
-}
-
-Result<ArrayPtr> ParseJson(const arrow::Array& strings, const TypePtr& type) {
-  std::deque<Json> parsed;
-  std::vector<LooseValue> values;
-  ARROW_RETURN_NOT_OK(WithStrings(strings, [&](const auto& texts) {
-    for (const std::optional<std::string_view> text : texts) {
-      const Json& json =
-          parsed.emplace_back(ParseUpTo(text.value_or("null"), LooseValue::kDeepest));
-      if (!json.is_object() && !json.is_null()) {
-        return Error(ErrorKind::kData, Quote(text.value_or("")), " is not a JSON object of up to ",
-                     LooseValue::kDeepest, " levels, so it does not fit ", *type, ".");
-      }
-      values.push_back(AsLoose(json));
-    }
-    return Status::OK();
-  }));
-  return ToArray(values, type);
 }
 
 }  // namespace featurewell

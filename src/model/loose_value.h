@@ -27,6 +27,14 @@ struct LooseValue {
   using List = std::vector<LooseValue>;
   using Entries = std::vector<std::pair<LooseValue, LooseValue>>;
 
+  bool is_null() const { return is.index() == 0; }
+
+  /// Null if it is of another kind.
+  template <typename Kind>
+  const Kind* As() const {
+    return std::get_if<Kind>(&is);
+  }
+
   /// An unsigned number is one that no int64 holds.
   std::variant<std::monostate, bool, int64_t, uint64_t, double, std::string_view, Bytes, Time, List,
                Entries>
@@ -42,8 +50,5 @@ Result<ArrayPtr> ToArray(std::span<const LooseValue> values);
 
 /// The values as `Conform` makes them of `type`. Entries can make a struct, a map or JSON text.
 Result<ArrayPtr> ToArray(std::span<const LooseValue> values, const TypePtr& type);
-
-/// Plain strings of JSON, as values of `type`.
-Result<ArrayPtr> ParseJson(const arrow::Array& strings, const TypePtr& type);
 
 }  // namespace featurewell

@@ -1,7 +1,6 @@
 #include "online/session.h"
 
 #include <algorithm>
-#include <span>
 
 namespace featurewell {
 namespace {
@@ -51,104 +50,6 @@ Status WithOutdatedViews(const Status& failure, const Session& session) {
   }
   return failure;
 }
-
-/// Finds where each view is read from, and notes those stores in the session.
-class Router {
- public:
-  Router(Session& session, const FeatureRequest& features, const OnlineProject& project,
-         const Transformer& transformer, const Outage& outage)
-      : session_(&session),
-        fallback_(features.fallback),
-        project_(&project),
-        transformer_(&transformer),
-        outage_(&outage) {}
-
-  Result<ServedView> Serve(const FeatureView& defined) {
-    ARROW_RETURN_NOT_OK(RequireOnline(defined));
-    if (outage_->is_total) return Unread(defined, nullptr);
-    ARROW_ASSIGN_OR_RAISE(const auto stores, project_->StoresOf(defined));
-    if (auto own = FromStore(defined, *stores.front()); !IsDown(own.status())) return own;
-    for (size_t tier = 0; tier < fallback_.size(); ++tier) {
-      const std::string& name = fallback_[tier];
-      if (name == kDefaultsFallback) return Unread(defined, stores.front());
-      const OnlineStore* store = Holder(name, stores);
-      if (store == nullptr && name != kCacheFallback) continue;
-      Result<ServedView> served = store != nullptr
-                                      ? FromStore(defined, *store)
-                                      : FromCache(defined, stores, fallback_.subspan(tier + 1));
-      if (served.ok()) served->fallback = name;
-      if (!IsDown(served.status()) && CulpritOf(served.status()) != kCacheFallback) return served;
-    }
-    return Error(ErrorKind::kStore, "No fallback could stand in for the view ", Quote(defined.name),
-                 ".");
-  }
-
- private:
-  using Stores = std::vector<const OnlineStore*>;
-
-  static Status Exhausted(const std::string& name) {
-    return Blaming(Error(ErrorKind::kStore, Quote(name), " cannot serve."), name);
-  }
-
-  bool IsDown(const Status& status) const { return outage_->down.contains(CulpritOf(status)); }
-
-  /// The store of that name, if it is up and among those that hold a view.
-  const OnlineStore* Holder(const std::string& name, const Stores& stores) const {
-    const OnlineStore* store = project_->FindStore(name).ValueOr(nullptr);
-    const bool holds = std::ranges::count(stores, store) > 0;
-    return holds && !outage_->down.contains(store->name()) ? store : nullptr;
-  }
-
-  Result<SnapshotPtr> Note(const OnlineStore& store, bool is_down) {
-    const auto known = std::ranges::find(session_->stores, &store, &StoreState::store);
-    if (known != session_->stores.end()) return known->snapshot;
-    ARROW_ASSIGN_OR_RAISE(SnapshotPtr snapshot, is_down ? store.LastKnown() : store.Load());
-    return session_->stores.emplace_back(&store, std::move(snapshot), is_down).snapshot;
-  }
-
-  Result<ServedView> FromStore(const FeatureView& defined, const OnlineStore& store) {
-    const SnapshotFinder find_manifest = [&](const std::string& name) -> Result<SnapshotPtr> {
-      ARROW_ASSIGN_OR_RAISE(const OnlineStore* named, project_->FindStore(name));
-      if (outage_->down.contains(named->name())) return Exhausted(named->name());
-      return Note(*named, /*is_down=*/false);
-    };
-    if (outage_->down.contains(store.name())) return Exhausted(store.name());
-    return ServedView::Find(defined, store, *project_, find_manifest, *transformer_);
-  }
-
-  /// It may lack rows only if nothing but the defaults comes after it.
-  Result<ServedView> FromCache(const FeatureView& defined, const Stores& stores,
-                               std::span<const std::string> after) {
-    const bool is_last =
-        !after.empty() && after.back() == kDefaultsFallback &&
-        std::ranges::none_of(after, [&](const auto& name) { return Holder(name, stores); });
-    const OnlineStore& store = *stores.front();
-    if ((!is_last && outage_->down.contains(kCacheFallback)) ||
-        !outage_->down.contains(store.name())) {
-      return Exhausted(kCacheFallback);
-    }
-    ARROW_ASSIGN_OR_RAISE(const SnapshotPtr snapshot, Note(store, /*is_down=*/true));
-    ARROW_ASSIGN_OR_RAISE(ServedView served,
-                          ServedView::Recall(defined, &store, *snapshot, *project_));
-    served.may_lack_rows = is_last;
-    if (!served.is_cacheable()) return Exhausted(kCacheFallback);
-    return served;
-  }
-
-  Result<ServedView> Unread(const FeatureView& defined, const OnlineStore* store) const {
-    const SnapshotPtr known = store != nullptr ? store->LastKnown() : std::make_shared<Snapshot>();
-    ARROW_ASSIGN_OR_RAISE(ServedView served, ServedView::Recall(defined, store, *known, *project_));
-    served.fallback = kDefaultsFallback;
-    served.is_read = false;
-    return served;
-  }
-
-  Session* session_;
-  std::span<const std::string> fallback_;
-  const OnlineProject* project_;
-  const Transformer* transformer_;
-  const Outage* outage_;
-};
 
 std::vector<bool> StepsToShed(const Plan& plan) {
   std::vector<bool> is_needed(plan.steps.size());
@@ -218,7 +119,7 @@ Result<Session> Session::Make(const FeatureRequest& features, const OnlineProjec
                               const Transformer& transformer, const Outage& outage) {
   Session session;
   ARROW_RETURN_NOT_OK(ReadJoinKeys(project.registry(), session.join_keys));
-  Router router(session, features, project, transformer, outage);
+  Router router(features.fallback, project, transformer, outage);
   const ViewFinder find_served = [&](const std::string& name) -> Result<FeatureView> {
     ARROW_ASSIGN_OR_RAISE(FeatureView defined, project.FindView(name));
     if (defined.is_computed()) return defined;
@@ -229,6 +130,7 @@ Result<Session> Session::Make(const FeatureRequest& features, const OnlineProjec
   Result<Plan> plan = MakePlan(features, find_served);
   if (!plan.ok()) return WithOutdatedViews(plan.status(), session);
   session.plan = *std::move(plan);
+  session.stores = std::move(router).TakeStores();
   for (const Step& step : session.plan.steps) {
     session.of_steps.push_back(step.view.is_computed() ? nullptr
                                                        : &session.views.at(step.view.name));

@@ -4,12 +4,11 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "online/served_view.h"
+#include "online/router.h"
 
 namespace featurewell {
 
@@ -28,19 +27,8 @@ struct ReaderRequest {
 std::chrono::milliseconds PatienceOf(const FeatureRequest& features,
                                      std::chrono::milliseconds usual);
 
-/// What a read must do without.
-struct Outage {
-  std::set<std::string, std::less<>> down;  ///< Names of stores, or `kCacheFallback`.
-  bool is_total = false;                    ///< No store can be reached.
-  bool is_overloaded = false;               ///< Only essential features are read.
-
-  auto operator<=>(const Outage&) const = default;
-};
-
 /// A plan, with the definitions and manifests that it was made from. Immutable.
 struct Session {
-  /// Each view whose store is down takes the first of the fallbacks that can stand in. If none can,
-  /// that is a failure of the kind `kStore`, with no culprit.
   static Result<Session> Make(const FeatureRequest& features, const OnlineProject& project,
                               const Transformer& transformer, const Outage& outage);
 

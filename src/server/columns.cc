@@ -36,9 +36,15 @@ Status CheckRows(int64_t rows, int64_t most_rows) {
                " rows, over the limit of ", FormatCount(most_rows), ". Split it.");
 }
 
+Status CheckRepeated(int64_t bytes) {
+  constexpr int64_t kMostRepeatedBytes = int64_t{256} * 1024 * 1024;
+  if (bytes <= kMostRepeatedBytes) return Status::OK();
+  return Error(ErrorKind::kTooLarge, "The columns of length one would take over 256 MiB once they ",
+               "are repeated for every row. Send fewer rows at a time.");
+}
+
 Status CheckSize(const EntityRows& rows, int64_t most_rows) {
   constexpr size_t kMostKeysAndFields = 1'000;
-  constexpr int64_t kMostRepeatedBytes = int64_t{256} * 1024 * 1024;
   ARROW_RETURN_NOT_OK(CheckColumnCount(rows.columns.size(), kMostKeysAndFields));
   int64_t count = rows.columns.empty() ? rows.count : 1;
   for (const ArrayPtr& column : rows.columns) count = std::max(count, column->length());
@@ -50,9 +56,7 @@ Status CheckSize(const EntityRows& rows, int64_t most_rows) {
         arrow::util::ReferencedBufferSize(*column).ValueOr(arrow::util::TotalBufferSize(*column));
     if (column->num_fields() == 1) bytes += column->data()->child_data[0]->length / 8;
   }
-  if (bytes * count <= kMostRepeatedBytes) return Status::OK();
-  return Error(ErrorKind::kTooLarge, "The columns of length one would take over 256 MiB once they ",
-               "are repeated for every row. Send fewer rows at a time.");
+  return CheckRepeated(bytes * count);
 }
 
 Result<DeclaredTypes> TypesFor(const OnlineProject& project, const PushRequest& push) {

@@ -22,6 +22,9 @@ using DeclaredTypes = std::map<std::string, DType, std::less<>>;
 
 Status CheckRows(int64_t rows, int64_t most_rows);
 
+/// Of the values that stand for every row, once they are repeated.
+Status CheckRepeated(int64_t bytes);
+
 /// Of a read, in which a column of length one counts for every row.
 Status CheckSize(const EntityRows& rows, int64_t most_rows);
 

@@ -146,6 +146,7 @@ bool HttpServer::AnswerOne(Peer& peer, http::Connection& connection) {
     const auto read_body = [&] {
       Refusal refusal = ReadBody(connection, *request, reserved);
       is_all_read = refusal.failure.ok();
+      call.waited = peer.socket->SinceLastArrival();
       return refusal;
     };
     response = Dispatch(*service_, call, *request, std::cref(read_body));

@@ -13,9 +13,6 @@
 namespace featurewell::server {
 namespace {
 
-using simdjson::dom::element;
-using simdjson::dom::element_type;
-
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr std::array<std::pair<std::string_view, double>, 3> kNonFinite{
     {{"NaN", std::numeric_limits<double>::quiet_NaN()},
@@ -27,99 +24,74 @@ std::optional<double> NonFinite(std::string_view text) {
   return found == kNonFinite.end() ? std::nullopt : std::optional(found->second);
 }
 
-class Converter {
+/// Reads what JSON has no kind for, by the declared type.
+class Interpreter {
  public:
   /// `declared` may be null.
-  Result<LooseValue> Convert(element value, const DType* declared) {
-    if (--values_left_ < 0) {
-      return Error(ErrorKind::kTooLarge, "The request has over 10 million values. Split it.");
-    }
+  Status Interpret(LooseValue& value, const DType* declared) {
     const std::string_view type = declared != nullptr ? declared->name : std::string_view();
-    switch (value.type()) {
-      case element_type::INT64:
-        // As in Feast, and as in answers.
-        if (type.ends_with("Timestamp")) return LooseValue{LooseValue::Time{int64_t(value)}};
-        return LooseValue{int64_t(value)};
-      case element_type::UINT64:
-        return LooseValue{uint64_t(value)};
-      case element_type::DOUBLE:
-        if (!type.ends_with("Timestamp")) return LooseValue{double(value)};
-        return Error(ErrorKind::kData, "a time is ", double(value),
-                     ". Give whole seconds, or text such as 2026-01-15T08:30:00.25Z.");
-      case element_type::BOOL:
-        return LooseValue{bool(value)};
-      case element_type::STRING:
-        return FromString(std::string_view(value), type);
-      case element_type::ARRAY:
-        return FromList(value,
-                        type == "Array" || type == "Set" ? declared->children.data() : nullptr);
-      case element_type::OBJECT:
-        return FromObject(value);
-      default:
-        return LooseValue();
+    if (const auto* text = value.As<std::string_view>()) return InterpretText(*text, type, value);
+    if (auto* list = std::get_if<LooseValue::List>(&value.is)) {
+      const DType* element = type == "Array" || type == "Set" ? declared->children.data() : nullptr;
+      for (LooseValue& each : *list) ARROW_RETURN_NOT_OK(Interpret(each, element));
+    } else if (auto* entries = std::get_if<LooseValue::Entries>(&value.is)) {
+      for (auto& [key, item] : *entries) ARROW_RETURN_NOT_OK(Interpret(item, nullptr));
     }
+    if (!type.ends_with("Timestamp")) return Status::OK();
+    // As in Feast, and as in answers.
+    if (const auto* seconds = value.As<int64_t>()) value = {LooseValue::Time{*seconds}};
+    if (value.As<double>() == nullptr && value.As<uint64_t>() == nullptr) return Status::OK();
+    return Error(ErrorKind::kData, "a time is ", AsText(value),
+                 ". Give whole seconds, or text such as 2026-01-15T08:30:00.25Z.");
   }
 
  private:
-  Result<LooseValue> FromString(std::string_view text, std::string_view type) {
-    if (const auto bare = text.starts_with('\0') ? NonFinite(text.substr(1)) : std::nullopt) {
+  Status InterpretText(std::string_view text, std::string_view type, LooseValue& value) {
+    const bool is_float = type.starts_with("Float");
+    const bool is_bare = text.starts_with('\0');
+    if (const auto number =
+            is_bare || is_float ? NonFinite(text.substr(is_bare ? 1 : 0)) : std::nullopt) {
+      value.is = *number;
       // It is how pandas writes a missing value, of whatever type.
-      const bool is_missing = std::isnan(*bare) && !type.empty() && !type.starts_with("Float");
-      return is_missing ? LooseValue() : LooseValue{*bare};
+      if (std::isnan(*number) && !type.empty() && !is_float) value.is = std::monostate();
+    } else if (type.ends_with("Bytes")) {
+      Result<std::string> bytes = arrow::util::base64_decode(text);
+      if (!bytes.ok()) {
+        return Error(ErrorKind::kData, Quote(text),
+                     " is not Base64, which is how JSON holds bytes.");
+      }
+      value.is = LooseValue::Bytes{decoded_.emplace_back(*std::move(bytes))};
     }
-    if (const auto spelled = type.starts_with("Float") ? NonFinite(text) : std::nullopt) {
-      return LooseValue{*spelled};
-    }
-    if (!type.ends_with("Bytes")) return LooseValue{text};
-    Result<std::string> bytes = arrow::util::base64_decode(text);
-    if (bytes.ok()) return LooseValue{LooseValue::Bytes{decoded_.emplace_back(*std::move(bytes))}};
-    return Error(ErrorKind::kData, Quote(text), " is not Base64, which is how JSON holds bytes.");
+    return Status::OK();
   }
 
-  Result<LooseValue> FromList(simdjson::dom::array list, const DType* declared) {
-    LooseValue::List elements;
-    for (const element each : list) {
-      ARROW_ASSIGN_OR_RAISE(elements.emplace_back(), Convert(each, declared));
-    }
-    return LooseValue{std::move(elements)};
-  }
-
-  Result<LooseValue> FromObject(simdjson::dom::object object) {
-    LooseValue::Entries entries;
-    for (const auto [key, item] : object) {
-      ARROW_ASSIGN_OR_RAISE(entries.emplace_back(LooseValue{key}, LooseValue()).second,
-                            Convert(item, nullptr));
-    }
-    return LooseValue{std::move(entries)};
-  }
-
-  int64_t values_left_ = kMostValues;
   std::list<std::string> decoded_;
 };
 
-/// The values of one column. `row_names` are those of the first column that had any.
-Result<std::vector<element>> CellsOf(element column, size_t rows,
-                                     std::vector<std::string_view>& row_names) {
-  std::vector<element> cells;
-  if (column.is_array()) {
-    cells.reserve(simdjson::dom::array(column).size());
-    for (const element each : simdjson::dom::array(column)) cells.push_back(each);
-    return cells;
+/// Makes a list of a column that is one value for all `rows`, or an object from the rows' names.
+/// `row_names` are those of the first column that had any.
+Status MakeList(LooseValue& column, size_t rows, std::vector<std::string>& row_names) {
+  auto* entries = std::get_if<LooseValue::Entries>(&column.is);
+  if (entries == nullptr) {
+    if (column.As<LooseValue::List>() == nullptr) column = {LooseValue::List(rows, column)};
+    return Status::OK();
   }
-  if (!column.is_object()) return std::vector(rows, column);
-  std::vector<std::string_view> names;
-  for (const auto [name, each] : simdjson::dom::object(column)) {
-    names.push_back(name);
-    cells.push_back(each);
+  std::vector<std::string> names;
+  LooseValue::List cells;
+  for (auto& [name, cell] : *entries) {
+    names.push_back(AsText(name));
+    cells.push_back(std::move(cell));
   }
+  column.is = std::move(cells);
   if (row_names.empty()) row_names = names;
-  if (names == row_names) return cells;
+  if (names == row_names) return Status::OK();
   return Error(ErrorKind::kArgument, "its rows have other names than the first's. Give lists.");
 }
 
-size_t LengthOf(element column) {
-  if (column.is_array()) return simdjson::dom::array(column).size();
-  return column.is_object() ? simdjson::dom::object(column).size() : 0;
+size_t LengthOf(const LooseValue& column) {
+  if (const auto* list = column.As<LooseValue::List>()) return list->size();
+  const auto* entries = column.As<LooseValue::Entries>();
+  return entries != nullptr ? entries->size() : 0;
 }
 
 }  // namespace
@@ -145,36 +117,37 @@ bool QuoteBareNumbers(std::string& json) {
   return json.size() != quoted.size();
 }
 
-Result<EntityRows> ReadColumns(simdjson::dom::object columns, const DeclaredTypes* declared,
+Result<EntityRows> ReadColumns(LooseValue::Entries& columns, const DeclaredTypes* declared,
                                int64_t most_rows) {
-  size_t longest = 0;
-  for (const auto [name, column] : columns) {
+  size_t longest = 1;
+  for (const auto& [name, column] : columns) {
     longest = std::max(longest, LengthOf(column));
-    if (declared != nullptr || column.is_array()) continue;
-    return WithKind(
-        Status::TypeError("The values of ", Quote(name), " are not a list. Put them in ",
-                          "brackets; a list of one stands for every row."),
-        ErrorKind::kArgument);
+    if (declared != nullptr || column.As<LooseValue::List>() != nullptr) continue;
+    return WithKind(Status::TypeError("The values of ", Quote(AsText(name)), " are not a list. ",
+                                      "Put them in brackets; a list of one stands for every row."),
+                    ErrorKind::kArgument);
   }
   ARROW_RETURN_NOT_OK(CheckRows(static_cast<int64_t>(longest), most_rows));
+  size_t repeated_bytes = 0;
   EntityRows rows;
-  Converter converter;
-  std::vector<std::string_view> row_names;
-  std::vector<LooseValue> values;
-  for (const auto [name, column] : columns) {
-    const bool is_declared = declared != nullptr && declared->contains(name);
-    const DType* dtype = is_declared ? &declared->find(name)->second : nullptr;
-    const auto convert = [&, &column = column]() -> Status {
-      ARROW_ASSIGN_OR_RAISE(const auto cells,
-                            CellsOf(column, std::max<size_t>(longest, 1), row_names));
-      values.resize(cells.size());
-      for (size_t row = 0; row < cells.size(); ++row) {
-        ARROW_ASSIGN_OR_RAISE(values[row], converter.Convert(cells[row], dtype));
-      }
-      return Status::OK();
-    };
-    ARROW_RETURN_NOT_OK(About("The column", name, ErrorKind::kData, convert()));
-    ARROW_RETURN_NOT_OK(AddColumn(name, values, dtype, rows));
+  Interpreter interpreter;
+  std::vector<std::string> row_names;
+  for (auto& [key, column] : columns) {
+    const std::string name = AsText(key);
+    if (column.As<LooseValue::List>() == nullptr && column.As<LooseValue::Entries>() == nullptr) {
+      repeated_bytes += longest * (sizeof(LooseValue) + AsText(column).size());
+      ARROW_RETURN_NOT_OK(CheckRepeated(static_cast<int64_t>(repeated_bytes)));
+    }
+    const DType* dtype =
+        declared != nullptr && declared->contains(name) ? &declared->at(name) : nullptr;
+    ARROW_RETURN_NOT_OK(
+        About("The column", name, ErrorKind::kData, MakeList(column, longest, row_names)));
+    auto& cells = std::get<LooseValue::List>(column.is);
+    for (LooseValue& cell : cells) {
+      ARROW_RETURN_NOT_OK(
+          About("The column", name, ErrorKind::kData, interpreter.Interpret(cell, dtype)));
+    }
+    ARROW_RETURN_NOT_OK(AddColumn(name, cells, dtype, rows));
   }
   return rows;
 }

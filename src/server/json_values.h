@@ -3,8 +3,6 @@
 #include <cstdint>
 #include <string>
 
-#include <simdjson.h>
-
 #include "server/columns.h"
 
 // The values of a request in JSON, as columns.
@@ -15,8 +13,8 @@ namespace featurewell::server {
 /// `ReadColumns` knows, and says whether there were any.
 bool QuoteBareNumbers(std::string& json);
 
-/// As `RequestBody::Columns`.
-Result<EntityRows> ReadColumns(simdjson::dom::object columns, const DeclaredTypes* declared,
+/// As `RequestBody::Columns`. It uses up `columns`.
+Result<EntityRows> ReadColumns(LooseValue::Entries& columns, const DeclaredTypes* declared,
                                int64_t most_rows);
 
 }  // namespace featurewell::server

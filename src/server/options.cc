@@ -56,6 +56,9 @@ void AddLimits(CLI::App& app, Options& options) {
   AddCount(app, "--essential-above", options.essential_above,
            "Requests in flight beyond which only essential features are read", 0);
   AddCount(app, "--shed-above", options.shed_above, "And beyond which more are refused");
+  AddCount(app, "--essential-after", options.essential_after_ms,
+           "Milliseconds of waiting for a core after which an HTTP request reads only those");
+  AddCount(app, "--shed-after", options.shed_after_ms, "And after which it is refused");
   AddSize(app, "--max-body-size", options.most_body_bytes, "Of one request");
   AddCount(app, "--max-rows", options.most_rows, "Of one request");
   AddCount(app, "--max-connections", options.most_connections, "Over HTTP");

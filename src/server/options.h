@@ -36,6 +36,8 @@ struct Options {
   int store_deadline_ms = 5'000;
   int essential_above = 0;
   int shed_above = 0;
+  int essential_after_ms = 100;
+  int shed_after_ms = 2'000;
 
   size_t most_body_bytes = size_t{32} << 20U;
   int64_t most_rows = 100'000;

@@ -1,14 +1,13 @@
 #include "server/request_body.h"
 
 #include <algorithm>
-#include <list>
 #include <utility>
 
 #include <arrow/util/string.h>
 #include <arrow/util/uri.h>
-#include <simdjson.h>
 
 #include "api/arrow_messages.h"
+#include "model/loose_json.h"
 #include "model/time_column.h"
 #include "server/json_values.h"
 
@@ -16,46 +15,48 @@ namespace featurewell::server {
 namespace {
 
 using Shape = Parameter::Shape;
-using simdjson::dom::element;
 
 template <typename... Args>
 Status Malformed(std::string_view name, const Args&... args) {
   return Blaming(WithKind(Status::TypeError(args...), ErrorKind::kArgument), std::string(name));
 }
 
-bool IsListOf(element value, const auto& fits) {
-  simdjson::dom::array list;
-  if (value.get(list) != simdjson::SUCCESS) return false;
-  for (const element each : list) {
-    if (!fits(each)) return false;
-  }
-  return true;
+template <typename... Kinds>
+bool Is(const LooseValue& value) {
+  return ((value.As<Kinds>() != nullptr) || ...);
+}
+
+template <typename... Kinds>
+bool IsListOf(const LooseValue& value) {
+  const auto* list = value.As<LooseValue::List>();
+  return list != nullptr && std::ranges::all_of(*list, Is<Kinds...>);
 }
 
 /// Empty if the value has that shape; otherwise what it should be.
-std::string_view Misfit(element value, Shape shape) {
+std::string_view Misfit(const LooseValue& value, Shape shape) {
+  using Text = std::string_view;
   const auto unless = [](bool fits, std::string_view wanted) { return fits ? "" : wanted; };
   switch (shape) {
     case Shape::kText:
     case Shape::kTime:
-      return unless(value.is_string(), "a string");
+      return unless(Is<Text>(value), "a string");
     case Shape::kFlag:
-      return unless(value.is_bool(), "true or false");
+      return unless(Is<bool>(value), "true or false");
     case Shape::kInteger:
-      return unless(value.is_int64(), "a whole number");
+      return unless(Is<int64_t>(value), "a whole number");
     case Shape::kTexts:
-      return unless(IsListOf(value, [](element e) { return e.is_string(); }), "a list of strings");
+      return unless(IsListOf<Text>(value), "a list of strings");
     case Shape::kNumbers:
-      return unless(IsListOf(value, [](element e) { return e.is_number(); }), "a list of numbers");
+      return unless(IsListOf<double, int64_t>(value), "a list of numbers");
     case Shape::kFeatures:
-      return unless(IsListOf(value, [](element e) { return e.is_string() || e.is_object(); }),
+      return unless(IsListOf<Text, LooseValue::Entries>(value),
                     "a list of references such as \"view:feature\"");
     case Shape::kTextsByName:
-      return unless(value.is_object(), "an object");
+      return unless(Is<LooseValue::Entries>(value), "an object");
     case Shape::kColumns:
       break;
   }
-  return unless(value.is_object(), "an object from names to lists of values");
+  return unless(Is<LooseValue::Entries>(value), "an object from names to lists of values");
 }
 
 std::string QueryAsJson(std::string_view target, std::span<const Parameter> parameters) {
@@ -73,106 +74,80 @@ std::string QueryAsJson(std::string_view target, std::span<const Parameter> para
 
 }  // namespace
 
-struct RequestBody::State {
-  Status ParseJson() {
-    // A thread keeps its parser, and so its memory, only for small requests.
-    constexpr size_t kLargestUsual = size_t{32} * 1024;
-    constexpr size_t kDeepest = LooseValue::kDeepest + 4;
-    thread_local simdjson::dom::parser usual;
-    const auto parse = [&] {
-      simdjson::dom::parser& parser = json.size() <= kLargestUsual ? usual : large;
-      if (parser.capacity() < json.size() || parser.max_depth() != kDeepest) {
-        if (const auto error = parser.allocate(json.size(), kDeepest)) return error;
-      }
-      return parser.parse(json).get(root);
-    };
-    simdjson::error_code error = parse();
-    if (error != simdjson::SUCCESS && QuoteBareNumbers(json)) error = parse();
-    if (error == simdjson::DEPTH_ERROR) {
-      return Error(ErrorKind::kTooLarge, "The JSON is nested over ", LooseValue::kDeepest,
-                   " levels deep. Flatten it.");
-    }
-    if (error == simdjson::SUCCESS) return Status::OK();
-    return Malformed("", "The body must be one JSON object: ", simdjson::error_message(error));
-  }
-
-  Status Check(std::span<const Parameter> parameters, bool is_strict) const {
-    for (const Parameter& parameter : parameters) {
-      const std::optional<element> value = Find(parameter.name);
-      const bool is_in_arrow = parameter.shape == Shape::kColumns && arrow_columns;
-      if (!value && parameter.is_required && !is_in_arrow) {
-        return Malformed(parameter.name, "The request lacks ", Quote(parameter.name), ". Add it.");
-      }
-      if (const auto wanted = value ? Misfit(*value, parameter.shape) : ""; !wanted.empty()) {
-        return Malformed(parameter.name, Quote(parameter.name), " must be ", wanted, ".");
-      }
-    }
-    for (const auto [name, value] : root) {
-      if (!is_strict || std::ranges::count(parameters, name, &Parameter::name) > 0) continue;
-      std::vector<std::string> known;
-      for (const Parameter& parameter : parameters) known.emplace_back(parameter.name);
-      return Malformed(name, "This route takes no ", Quote(name), ". ", Suggest(name, known));
-    }
-    return Status::OK();
-  }
-
-  std::optional<element> Find(std::string_view name) const {
-    element value;
-    if (root.at_key(name).get(value) != simdjson::SUCCESS || value.is_null()) return std::nullopt;
-    return value;
-  }
-
-  template <typename Value>
-  std::optional<Value> Get(std::string_view name) const {
-    Value value{};
-    if (root.at_key(name).get(value) != simdjson::SUCCESS) return std::nullopt;
-    return value;
-  }
-
-  std::string json;
-  simdjson::dom::parser large;
-  simdjson::dom::object root;
-  std::optional<EntityRows> arrow_columns;
-  std::list<std::string> texts;
-  int64_t most_rows = 0;
-};
-
-RequestBody::RequestBody(std::unique_ptr<State> state) : state_(std::move(state)) {}
-RequestBody::RequestBody(RequestBody&&) noexcept = default;
-RequestBody& RequestBody::operator=(RequestBody&&) noexcept = default;
-RequestBody::~RequestBody() = default;
-
 Result<RequestBody> RequestBody::Parse(http::Message& request,
                                        std::span<const Parameter> parameters, bool is_strict,
                                        int64_t most_rows) {
-  auto state = std::make_unique<State>();
-  state->most_rows = most_rows;
+  RequestBody body;
+  body.most_rows_ = most_rows;
+  std::string json = std::move(request.body);
   if (request.method != "POST") {
-    state->json = QueryAsJson(request.target, parameters);
+    json = QueryAsJson(request.target, parameters);
   } else if (request.Header("content-type").starts_with(kArrowStream)) {
-    ARROW_ASSIGN_OR_RAISE(ArrowRequest arrow, DecodeRequest(std::move(request.body)));
-    state->json = arrow.json.empty() ? "{}" : std::move(arrow.json);
-    state->arrow_columns = std::move(arrow.columns);
-  } else {
-    state->json = std::move(request.body);
+    ARROW_ASSIGN_OR_RAISE(ArrowRequest arrow, DecodeRequest(std::move(json)));
+    json = arrow.json.empty() ? "{}" : std::move(arrow.json);
+    body.arrow_columns_ = std::move(arrow.columns);
   }
-  ARROW_RETURN_NOT_OK(state->ParseJson());
-  ARROW_RETURN_NOT_OK(state->Check(parameters, is_strict));
-  return RequestBody(std::move(state));
+  const auto parse = [&] { return LooseJson::Parse(json, LooseValue::kDeepest, kMostValues); };
+  Result<LooseJson> parsed = parse();
+  if (!parsed.ok() && !KindOf(parsed.status()) && QuoteBareNumbers(json)) parsed = parse();
+  if (KindOf(parsed.status())) return parsed.status();
+  if (!parsed.ok() || !Is<LooseValue::Entries>(parsed->root)) {
+    return Malformed("", "The body must be one JSON object", parsed.ok() ? "" : ": ",
+                     parsed.status().message(), ".");
+  }
+  body.members_ = std::get<LooseValue::Entries>(std::move(parsed->root.is));
+  body.memory_ = std::move(parsed->texts);
+  ARROW_RETURN_NOT_OK(body.Check(parameters, is_strict));
+  return body;
 }
 
-bool RequestBody::Has(std::string_view name) const { return state_->Find(name).has_value(); }
+Status RequestBody::Check(std::span<const Parameter> parameters, bool is_strict) const {
+  for (const Parameter& parameter : parameters) {
+    const LooseValue& value = Find(parameter.name);
+    const bool is_in_arrow = parameter.shape == Shape::kColumns && arrow_columns_;
+    if (value.is_null() && parameter.is_required && !is_in_arrow) {
+      return Malformed(parameter.name, "The request lacks ", Quote(parameter.name), ". Add it.");
+    }
+    if (const auto wanted = Misfit(value, parameter.shape); !value.is_null() && !wanted.empty()) {
+      return Malformed(parameter.name, Quote(parameter.name), " must be ", wanted, ".");
+    }
+  }
+  for (const auto& [key, value] : members_) {
+    const auto name = std::get<std::string_view>(key.is);
+    if (!is_strict || std::ranges::count(parameters, name, &Parameter::name) > 0) continue;
+    std::vector<std::string> known;
+    for (const Parameter& parameter : parameters) known.emplace_back(parameter.name);
+    return Malformed(name, "This route takes no ", Quote(name), ". ", Suggest(name, known));
+  }
+  return Status::OK();
+}
+
+size_t RequestBody::PlaceOf(std::string_view name) const {
+  const auto found = std::ranges::find(members_, name, [](const auto& member) {
+    return std::get<std::string_view>(member.first.is);
+  });
+  return static_cast<size_t>(found - members_.begin());
+}
+
+const LooseValue& RequestBody::Find(std::string_view name) const {
+  static const LooseValue null;
+  const size_t place = PlaceOf(name);
+  return place < members_.size() ? members_[place].second : null;
+}
 
 std::string_view RequestBody::Text(std::string_view name) const {
-  return state_->Get<std::string_view>(name).value_or("");
+  const auto* text = Find(name).As<std::string_view>();
+  return text != nullptr ? *text : "";
 }
 
 bool RequestBody::Flag(std::string_view name, bool otherwise) const {
-  return state_->Get<bool>(name).value_or(otherwise);
+  const auto* flag = Find(name).As<bool>();
+  return flag != nullptr ? *flag : otherwise;
 }
 
 std::optional<int64_t> RequestBody::Integer(std::string_view name) const {
-  return state_->Get<int64_t>(name);
+  const auto* number = Find(name).As<int64_t>();
+  return number != nullptr ? std::optional(*number) : std::nullopt;
 }
 
 Result<std::optional<Nanos>> RequestBody::Time(std::string_view name) const {
@@ -182,40 +157,43 @@ Result<std::optional<Nanos>> RequestBody::Time(std::string_view name) const {
                    ". Give a time such as 2026-01-15T08:30:00Z.");
 }
 
+std::span<const LooseValue> RequestBody::Elements(std::string_view name) const {
+  const auto* list = Find(name).As<LooseValue::List>();
+  return list != nullptr ? *list : std::span<const LooseValue>();
+}
+
 std::vector<float> RequestBody::Numbers(std::string_view name) const {
   std::vector<float> numbers;
-  if (const auto list = state_->Get<simdjson::dom::array>(name)) {
-    for (const element each : *list) numbers.push_back(static_cast<float>(double(each)));
+  for (const LooseValue& each : Elements(name)) {
+    numbers.push_back(Is<double>(each) ? static_cast<float>(std::get<double>(each.is))
+                                       : static_cast<float>(std::get<int64_t>(each.is)));
   }
   return numbers;
 }
 
 StringMap RequestBody::TextsByName(std::string_view name) const {
   StringMap texts;
-  if (const auto members = state_->Get<simdjson::dom::object>(name)) {
-    for (const auto [key, value] : *members) {
-      texts.emplace(key, value.is_string() ? std::string_view(value) : simdjson::minify(value));
-    }
+  if (const auto* entries = Find(name).As<LooseValue::Entries>()) {
+    for (const auto& [key, value] : *entries) texts.emplace(AsText(key), AsText(value));
   }
   return texts;
 }
 
 std::vector<std::string_view> RequestBody::Texts(std::string_view name) {
   std::vector<std::string_view> texts;
-  if (const auto list = state_->Get<simdjson::dom::array>(name)) {
-    texts.reserve(list->size());
-    for (const element each : *list) {
-      texts.push_back(each.is_string() ? std::string_view(each)
-                                       : state_->texts.emplace_back(simdjson::minify(each)));
-    }
+  texts.reserve(Elements(name).size());
+  for (const LooseValue& each : Elements(name)) {
+    const auto* text = each.As<std::string_view>();
+    texts.push_back(text != nullptr ? *text : spelled_.emplace_back(AsText(each)));
   }
   return texts;
 }
 
 Result<EntityRows> RequestBody::Columns(std::string_view name, const DeclaredTypes* declared) {
-  if (state_->arrow_columns) return *state_->arrow_columns;
-  const auto columns = state_->Get<simdjson::dom::object>(name);
-  return columns ? ReadColumns(*columns, declared, state_->most_rows) : EntityRows();
+  if (arrow_columns_) return *arrow_columns_;
+  if (!Is<LooseValue::Entries>(Find(name))) return EntityRows();
+  return ReadColumns(std::get<LooseValue::Entries>(members_[PlaceOf(name)].second.is), declared,
+                     most_rows_);
 }
 
 std::optional<std::string> QueryValue(std::string_view target, std::string_view name) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -34,19 +35,15 @@ struct Parameter {
 };
 
 /// What a request says, as JSON, as Arrow streams or, for a GET, in its query. One that does not
-/// fit its parameters is a `TypeError`, whose culprit is the parameter. For one thread, one at a
-/// time.
+/// fit its parameters is a `TypeError`, whose culprit is the parameter. For one thread.
 class RequestBody {
  public:
   /// It takes the message's body. If `is_strict`, any other member is a mistake.
   static Result<RequestBody> Parse(http::Message& request, std::span<const Parameter> parameters,
                                    bool is_strict, int64_t most_rows);
-  RequestBody(RequestBody&&) noexcept;
-  RequestBody& operator=(RequestBody&&) noexcept;
-  ~RequestBody();
 
   /// A member that is null counts as left out. What these give lasts as long as the body does.
-  bool Has(std::string_view name) const;
+  bool Has(std::string_view name) const { return !Find(name).is_null(); }
   std::string_view Text(std::string_view name) const;
   bool Flag(std::string_view name, bool otherwise = false) const;
   std::optional<int64_t> Integer(std::string_view name) const;
@@ -62,11 +59,18 @@ class RequestBody {
   Result<EntityRows> Columns(std::string_view name, const DeclaredTypes* declared = nullptr);
 
  private:
-  struct State;
+  RequestBody() = default;
 
-  explicit RequestBody(std::unique_ptr<State> state);
+  Status Check(std::span<const Parameter> parameters, bool is_strict) const;
+  size_t PlaceOf(std::string_view name) const;
+  const LooseValue& Find(std::string_view name) const;
+  std::span<const LooseValue> Elements(std::string_view name) const;
 
-  std::unique_ptr<State> state_;
+  LooseValue::Entries members_;
+  std::unique_ptr<char[]> memory_;
+  std::list<std::string> spelled_;
+  std::optional<EntityRows> arrow_columns_;
+  int64_t most_rows_ = 0;
 };
 
 /// The decoded value of a name in the query of `target`.

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "model/loose_json.h"
 #include "publish/warming.h"
 #include "runtime/periodic.h"
 #include "server/columns.h"
@@ -30,9 +31,11 @@ Result<ReaderRequest> RequestOf(const FeatureChoice& choice) {
   ReaderRequest request{.features = {.full_feature_names = choice.full_feature_names},
                         .service = std::string(choice.service)};
   for (const std::string_view feature : choice.features) {
-    const Json json = feature.starts_with('{') ? ParseUpTo(feature, /*levels=*/3) : Json();
-    ARROW_ASSIGN_OR_RAISE(request.features.projections.emplace_back(),
-                          json.is_object() ? FromJson<Projection>(json) : ParseReference(feature));
+    const bool is_json =
+        feature.starts_with('{') && LooseJson::Parse(feature, /*most_levels=*/2).ok();
+    ARROW_ASSIGN_OR_RAISE(
+        request.features.projections.emplace_back(),
+        is_json ? FromJson<Projection>(Json::parse(feature)) : ParseReference(feature));
   }
   return request;
 }
@@ -194,11 +197,13 @@ Status Service::Health() const {
 Status Service::Admit(Call& call, const std::function<Status()>& work) {
   const int in_flight = ++in_flight_;
   metrics_.in_flight.Increment();
-  call.is_overloaded = in_flight > options_.essential_above;
-  Status outcome = in_flight <= options_.shed_above
-                       ? Catching(work)
-                       : Error(ErrorKind::kOverloaded, "The server has ", options_.shed_above,
-                               " requests in flight. Try again shortly, or add servers.");
+  // A slow store shows as requests in flight. A lack of cores shows as a wait before that.
+  const int64_t waited = call.waited.count();
+  call.is_overloaded = in_flight > options_.essential_above || waited > options_.essential_after_ms;
+  Status outcome =
+      in_flight <= options_.shed_above && waited <= options_.shed_after_ms
+          ? Catching(work)
+          : Error(ErrorKind::kOverloaded, "The server is overloaded. Try again, or add servers.");
   metrics_.in_flight.Decrement();
   --in_flight_;
   return outcome;

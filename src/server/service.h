@@ -23,6 +23,7 @@ struct Call {
   std::string_view route;  ///< It lasts for ever.
   std::string id;
   std::string user;
+  std::chrono::milliseconds waited{0};  ///< For a thread to read it, where that is known.
   bool is_overloaded = false;
   std::chrono::steady_clock::time_point began = std::chrono::steady_clock::now();
 
@@ -59,7 +60,7 @@ class Service {
   Metrics& metrics() { return metrics_; }
   Log& log() { return log_; }
 
-  /// Runs `work` as one of the requests in flight, unless there are too many.
+  /// Runs `work` as one of the requests in flight, unless it is shed.
   Status Admit(Call& call, const std::function<Status()>& work);
 
   /// Counts and logs a request that has been answered.

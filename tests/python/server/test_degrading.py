@@ -1,9 +1,11 @@
 """What stands in for a store that is down, and for a server that is overloaded."""
 
+import json
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import timedelta
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from hosting import GET, error_of, metric, over_grpc, rank, ranking, repository,
 from serving import applied, installed, reopened
 from support import at, table
 from testbed import servers
+from testbed.feature_server import ask
 from testbed.servers import wait_until
 
 DEFAULTS = {"items:price": -1.0, "users:clicks": -1}
@@ -216,7 +219,8 @@ def test_overload_reads_only_essential_features_and_then_sheds(serve, own_redis,
     store = repository(tmp_path / "shop", online_stores={"slow": own_redis.settings})
     stock(store, defaults=DEFAULTS, essential=["users:clicks"])
     store.publish(applied(store, table("k ts v", (1, at(0), 1)), online_store="slow"))
-    server = serve(store, "--essential-above=1", "--shed-above=2", "--store-deadline=60000")
+    limits = ("--essential-above=1", "--shed-above=2", "--essential-after=60000")
+    server = serve(store, *limits, "--store-deadline=60000")
     assert served(rank(server, [1])) == ([9.5], 2, None, None)
     slow = {"features": ["view:v"], "entities": {"k": [1]}}
     with ThreadPoolExecutor() as pool, own_redis.frozen():
@@ -235,6 +239,23 @@ def test_overload_reads_only_essential_features_and_then_sheds(serve, own_redis,
         assert server.ask("/health").status == 200
     assert first.result().columns()["v"] == second.result().columns()["v"] == [1]
     assert served(rank(server, [1])) == ([9.5], 2, None, None)
+
+
+def test_a_request_that_has_waited_for_a_core_reads_less_or_is_shed(serve, store):
+    stock(store, defaults=DEFAULTS, essential=["users"])
+
+    def after_a_stall(server):
+        with closing(server.connect()) as connection:
+            ask(connection, "/health")
+            with server.frozen():
+                body = {"feature_service": "ranker", "entities": {"user": [7], "item": [1]}}
+                connection.request("POST", "/get-online-features", json.dumps(body).encode())
+                time.sleep(0.3)
+            response = connection.getresponse()
+            return response.status, response.getheader("featurewell-degraded")
+
+    assert after_a_stall(serve(store, "--shed-after=60000")) == (200, "overload")
+    assert after_a_stall(serve(store, "--shed-after=200")) == (503, None)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import openapi_spec_validator
 import pyarrow as pa
 import pytest
 
-from featurewell import FeatureService, Field, types
+from featurewell import ExpressionView, FeatureService, Field, types
 from featurewell.on_demand_feature_view import on_demand_feature_view
 from hosting import error_of, rank
 from serving import add, applied, clock, read, trained
@@ -212,6 +212,15 @@ def test_errors_have_the_form_of_their_route(server):
     assert (feasts["module"], feasts["class"]) == ("feast.errors", "FeatureViewNotFoundException")
     assert server.ask("/v1/features", body).json["error"]["class"] == feasts["class"]
     assert server.ask(READ, PRICE).json["detail"][0]["loc"] == ["body", "entities"]
+
+
+def test_like_works_beside_the_copy_of_re2_that_grpc_brings(serve, store):
+    view = applied(store, table("k ts v", (1, at(0), "brand-17")))
+    features = {"fits": "v LIKE 'b%d_1_'"}
+    store.apply(ExpressionView(name="e", sources=[view], features=features))
+    store.publish(view)
+    answer = serve(store).ask(READ, {"features": ["e:fits"], "entities": {"k": [1]}})
+    assert answer.columns()["fits"] == [True]
 
 
 def test_the_openapi_document_is_valid_and_every_route_in_it_exists(server):

@@ -58,7 +58,7 @@ def test_chunks_count_towards_the_limit(serve, shop):
         (lambda: {"item": [json.loads("[" * 40 + "]" * 40)]}, "32 levels"),
         (lambda: {"item": [1] * 100_000, "note": ["x" * 10_000]}, "repeated for every row"),
         (lambda: {"item": [[1] * 1_000_001]}, "lists of keys"),
-        (lambda: {"item": [[1] * 10_000_000]}, "10 million values"),
+        (lambda: {"item": [[1] * 10_000_000]}, "10,000,000 values"),
         (lambda: {f"c{i}": [1] for i in range(1001)}, "1,000 columns"),
         (lambda: {"item": [{str(i): 1} for i in range(50_000)]}, "too many different keys"),
     ],

@@ -73,7 +73,7 @@ def test_errors_keep_their_classes(server, tmp_path):
 
 
 def test_a_push_that_timed_out_can_be_sent_again_and_counts_once(serve, shop, tmp_path):
-    server = serve(shop)
+    server = serve(shop, "--shed-after=60000")
     client = client_of(server, tmp_path / "client", timeout_seconds=1)
     rows = {"user": [7], "ts": [at(9)]}
     with server.frozen(), pytest.raises(errors.OnlineStoreError, match="no answer in 1000 ms"):
