@@ -38,7 +38,7 @@ link_layers(featurewell)
 add_library(featurewell_server SHARED)
 compile_folder(featurewell_server server)
 target_link_libraries(featurewell_server PUBLIC featurewell
-  PRIVATE fmt::fmt-header-only PkgConfig::GRPC
+  PRIVATE absl::synchronization fmt::fmt-header-only PkgConfig::GRPC
   ${CJOSE_LIBRARY} ${PROMETHEUS_LIBRARY} ${ROCKSDB_LIBRARY})
 target_link_options(featurewell_server PRIVATE LINKER:--as-needed LINKER:-Bsymbolic-functions)
 target_compile_definitions(featurewell_server PRIVATE FEATUREWELL_VERSION="${FEATUREWELL_VERSION}")

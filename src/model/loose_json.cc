@@ -39,7 +39,7 @@ class TreeBuilder final : public nlohmann::json_sax<Json> {
   bool start_array(size_t /*size*/) override { return Open(Add(LooseValue::List())); }
   bool start_object(size_t /*size*/) override { return Open(Add(LooseValue::Entries())); }
   bool key(std::string& text) override {
-    std::get<LooseValue::Entries>(open_.back()->is).emplace_back().first.is = Keep(text);
+    std::get<LooseValue::Entries>(open_.back()->is).emplace_back().key.is = Keep(text);
     return true;
   }
   bool end_array() override { return end_object(); }
@@ -73,7 +73,7 @@ class TreeBuilder final : public nlohmann::json_sax<Json> {
     if (!open_.empty()) {
       auto* list = std::get_if<LooseValue::List>(&open_.back()->is);
       place = list != nullptr ? &list->emplace_back()
-                              : &std::get<LooseValue::Entries>(open_.back()->is).back().second;
+                              : &std::get<LooseValue::Entries>(open_.back()->is).back().item;
     }
     place->is = std::move(held);
     return place;

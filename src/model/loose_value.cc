@@ -150,8 +150,8 @@ Result<ArrayPtr> Maps(const Values& values, const TypePtr& type) {
   Values keys;
   Values items;
   const auto offsets = Flatten<LooseValue::Entries>(values, [&](const auto& entry) {
-    keys.push_back(&entry.first);
-    items.push_back(&entry.second);
+    keys.push_back(&entry.key);
+    items.push_back(&entry.item);
   });
   const auto& map = static_cast<const arrow::MapType&>(*type);
   ARROW_ASSIGN_OR_RAISE(const ArrayPtr all_keys, Build(keys, map.key_type()));

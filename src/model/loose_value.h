@@ -4,7 +4,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <variant>
 #include <vector>
 
@@ -24,8 +23,9 @@ struct LooseValue {
   struct Time {
     int64_t seconds;
   };
+  struct Entry;
   using List = std::vector<LooseValue>;
-  using Entries = std::vector<std::pair<LooseValue, LooseValue>>;
+  using Entries = std::vector<Entry>;
 
   bool is_null() const { return is.index() == 0; }
 
@@ -39,6 +39,11 @@ struct LooseValue {
   std::variant<std::monostate, bool, int64_t, uint64_t, double, std::string_view, Bytes, Time, List,
                Entries>
       is;
+};
+
+struct LooseValue::Entry {
+  LooseValue key;
+  LooseValue item;
 };
 
 /// A string as it is, and anything else as JSON.

@@ -6,6 +6,8 @@
 #include <ranges>
 #include <utility>
 
+#include <arrow/compute/initialize.h>
+
 namespace featurewell {
 namespace {
 
@@ -38,6 +40,11 @@ EntityRows WithEveryColumn(EntityRows no_rows, const Plan& plan) {
 
 }  // namespace
 
+Status PrepareForThreads() {
+  const ForkGuard guard;
+  return arrow::compute::Initialize();
+}
+
 Result<std::shared_ptr<const BoundRequest>> OnlineReader::Compiled::BindTo(
     const EntityRows& rows) const {
   constexpr size_t kMostKept = 32;
@@ -56,6 +63,7 @@ class OnlineReader::Defined {
   using CompiledPtr = std::shared_ptr<const Compiled>;
 
   static Result<DefinedPtr> Read(const OnlineReader& reader) {
+    ARROW_RETURN_NOT_OK(PrepareForThreads());
     auto defined = std::make_shared<Defined>();
     defined->updates_seen_ = Registry::UpdatesInThisProcess();
     ARROW_ASSIGN_OR_RAISE(defined->revision_, reader.project_->registry().LastRevision());

@@ -11,6 +11,10 @@
 
 namespace featurewell {
 
+/// Arrow adds its functions to a table that it reads without a lock, so no thread may be computing
+/// the first time that this is called. Whatever lets threads share the engine calls it first.
+Status PrepareForThreads();
+
 /// Serves one list of features. Safe from many threads and after fork.
 ///
 /// Each read checks, in the same round trip, that the versions it used are still the active ones,

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <utility>
 
+#include <absl/synchronization/mutex.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/rpc_service_method.h>
 #include <grpcpp/resource_quota.h>
@@ -154,6 +155,8 @@ class Started final : public GrpcServer {
  public:
   Started(Service& service, uint16_t port) : service_(&service), methods_(service) {
     const Options& options = service.options();
+    // Debian builds Abseil to look for a deadlock at every lock that gRPC takes.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     grpc::EnableDefaultHealthCheckService(true);
     grpc::ServerBuilder builder;
     builder.AddListeningPort(JoinAddress(options.host, port), CredentialsOf(options), &port_);

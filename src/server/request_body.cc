@@ -123,16 +123,15 @@ Status RequestBody::Check(std::span<const Parameter> parameters, bool is_strict)
 }
 
 size_t RequestBody::PlaceOf(std::string_view name) const {
-  const auto found = std::ranges::find(members_, name, [](const auto& member) {
-    return std::get<std::string_view>(member.first.is);
-  });
+  const auto found = std::ranges::find(
+      members_, name, [](const auto& member) { return std::get<std::string_view>(member.key.is); });
   return static_cast<size_t>(found - members_.begin());
 }
 
 const LooseValue& RequestBody::Find(std::string_view name) const {
   static const LooseValue null;
   const size_t place = PlaceOf(name);
-  return place < members_.size() ? members_[place].second : null;
+  return place < members_.size() ? members_[place].item : null;
 }
 
 std::string_view RequestBody::Text(std::string_view name) const {
@@ -192,7 +191,7 @@ std::vector<std::string_view> RequestBody::Texts(std::string_view name) {
 Result<EntityRows> RequestBody::Columns(std::string_view name, const DeclaredTypes* declared) {
   if (arrow_columns_) return *arrow_columns_;
   if (!Is<LooseValue::Entries>(Find(name))) return EntityRows();
-  return ReadColumns(std::get<LooseValue::Entries>(members_[PlaceOf(name)].second.is), declared,
+  return ReadColumns(std::get<LooseValue::Entries>(members_[PlaceOf(name)].item.is), declared,
                      most_rows_);
 }
 

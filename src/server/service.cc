@@ -127,6 +127,7 @@ Result<std::unique_ptr<Service>> Service::Start(const FeatureStore& store, Optio
     return Error(ErrorKind::kConfig, "online_store has the type 'remote', which is for a client. ",
                  "Give the server a configuration that names the stores themselves.");
   }
+  ARROW_RETURN_NOT_OK(PrepareForThreads());
   ARROW_ASSIGN_OR_RAISE(auto access, Access::Make(store, options));
   std::shared_ptr<const BucketCache::Disk> disk;
   if (!options.disk_cache.empty()) {
