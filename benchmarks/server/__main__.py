@@ -55,8 +55,8 @@ def _cells(*loads: Load) -> list[str]:
     ]
 
 
-def _feast(redis: servers.Redis, expected: object) -> tuple[dict[str, Figures], float]:
-    """Its figures in each of its settings, and its quickest start."""
+def _feast(redis: servers.Redis, expected: object) -> dict[str, Figures]:
+    """In each of its settings."""
     product = Product("feast", KEYS, redis)
     product.load({"online_store": {"skip_dedup": True}})
     precomputed = {"service": {"precompute_online": True, "precompute_omit_names": True}}
@@ -70,9 +70,7 @@ def _feast(redis: servers.Redis, expected: object) -> tuple[dict[str, Figures], 
         product.run("read", settings, **more)
         with contenders.feast(product.folder, CORES) as running:
             figures[name] = Figures.of(running, name, expected)
-    with contenders.feast(product.folder, 1) as running:
-        starts = [running.first_answer_seconds, *(each.start for each in figures.values())]
-    return figures, min(starts)
+    return figures
 
 
 def _other_forms(
@@ -107,7 +105,8 @@ def _beside_feast(redis: servers.Redis) -> None:
     with contenders.featurewell(product.folder) as running:
         others |= _other_forms(running, "Redis with the cache", ["JSON"])
 
-    peers, peers_start = _feast(redis, expected)
+    peers = _feast(redis, expected)
+    peers_start = min(each.start for each in peers.values())
     settings = json.loads((product.folder / "feature_store.yaml").read_text())
     settings["online_store"]["layout"] = "feast"
     (product.folder / "feature_store.yaml").write_text(json.dumps(settings))

@@ -5,8 +5,8 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +26,12 @@ class Running:
     grpc_port: int
     first_answer_seconds: float
     sample: dict[str, list[Any]]
+    replicas: tuple["Running", ...] = ()
 
     def target(self, form: str = "JSON") -> Target:
-        return Target(self.pid, self.grpc_port if form == "gRPC" else self.port, form)
+        every = (self, *self.replicas)
+        ports = [each.grpc_port if form == "gRPC" else each.port for each in every]
+        return Target([each.pid for each in every], ports, form)
 
 
 def _first_answer(port: int, process: subprocess.Popen[bytes]) -> dict[str, list[Any]]:
@@ -66,9 +69,13 @@ def featurewell(folder: Path, *options: str) -> Iterator[Running]:
 
 @contextmanager
 def feast(folder: Path, workers: int) -> Iterator[Running]:
-    """With nothing that would cost it time: no access log, restarts or reloads of the registry."""
-    command = [servers.feast_python().with_name("feast"), "serve", f"--workers={workers}"]
+    """With nothing that would cost it time: no access log, restarts or reloads of the registry.
+
+    Each worker has a port of its own, since on a shared one a single worker often takes every
+    connection.
+    """
     quiet = ["--no-access-log", "--max-requests=0", "--registry_ttl_sec=3600", "--gc-freeze"]
-    with _running(folder, [*command, *quiet]) as running:
-        time.sleep(2)  # For its other workers to start.
-        yield running
+    command = [servers.feast_python().with_name("feast"), "serve", *quiet]
+    with ExitStack() as stack:
+        first, *others = (stack.enter_context(_running(folder, command)) for _ in range(workers))
+        yield replace(first, replicas=tuple(others))

@@ -1,6 +1,6 @@
 // Loads a server on loopback from one thread:
 //
-//     load http|grpc PORT REQUESTS CONNECTIONS SECONDS RATE
+//     load http|grpc REQUESTS CONNECTIONS SECONDS RATE PORT...
 //
 // REQUESTS is a file of whole requests, each after its length in four bytes. With the RATE zero,
 // each connection asks again at once. Otherwise requests are due at even times, and a latency
@@ -15,6 +15,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <deque>
 #include <fstream>
 #include <iostream>
 #include <memory>
@@ -51,10 +52,11 @@ class Transport {
 
 class Http final : public Transport {
  public:
-  Http(int port, size_t slots) : left_(slots) {
-    const sockaddr_in address{
-        AF_INET, htons(static_cast<uint16_t>(port)), {htonl(INADDR_LOOPBACK)}};
+  /// The slots are dealt out among the ports.
+  Http(const std::vector<uint16_t>& ports, size_t slots) : left_(slots) {
     for (size_t slot = 0; slot < slots; ++slot) {
+      const sockaddr_in address{
+          AF_INET, htons(ports[slot % ports.size()]), {htonl(INADDR_LOOPBACK)}};
       const int descriptor = socket(AF_INET, SOCK_STREAM, 0);
       TurnOn(descriptor, TCP_NODELAY);
       Require(
@@ -158,7 +160,7 @@ std::vector<std::string> ReadRequests(const std::string& path) {
 
 void Load(Transport& transport, const std::vector<std::string>& requests, size_t slots,
           Seconds duration, double rate) {
-  std::vector<size_t> free(slots);
+  std::deque<size_t> free(slots);
   std::ranges::generate(free, [next = size_t{0}]() mutable { return next++; });
   std::vector<Clock::time_point> due_of(slots);
   std::vector<float> latencies;
@@ -171,9 +173,9 @@ void Load(Transport& transport, const std::vector<std::string>& requests, size_t
     if (due >= end && free.size() == slots) break;
     const bool can_send = due < end && !free.empty();
     if (can_send && due <= now) {
-      due_of[free.back()] = due;
-      transport.Send(free.back(), requests[sent++ % requests.size()]);
-      free.pop_back();
+      due_of[free.front()] = due;
+      transport.Send(free.front(), requests[sent++ % requests.size()]);
+      free.pop_front();
       continue;
     }
     for (const size_t slot : transport.Await(can_send ? due : now + std::chrono::seconds(1))) {
@@ -190,20 +192,22 @@ void Load(Transport& transport, const std::vector<std::string>& requests, size_t
 }  // namespace
 
 int main(int count, char** words) try {
-  Require(count == 7, "load http|grpc PORT REQUESTS CONNECTIONS SECONDS RATE");
+  Require(count > 6, "load http|grpc REQUESTS CONNECTIONS SECONDS RATE PORT...");
   const std::vector<std::string> given(words, words + count);
   // Or a request would go up to 50 µs after it is due.
   prctl(PR_SET_TIMERSLACK, 1);
-  const int port = std::stoi(given[2]);
-  const size_t slots = std::stoul(given[4]);
+  std::vector<uint16_t> ports;
+  for (size_t i = 6; i < given.size(); ++i)
+    ports.push_back(static_cast<uint16_t>(std::stoi(given[i])));
+  const size_t slots = std::stoul(given[3]);
   std::unique_ptr<Transport> transport;
   if (given[1] == "grpc") {
-    transport = std::make_unique<Grpc>(port, slots);
+    transport = std::make_unique<Grpc>(ports[0], slots);
   } else {
-    transport = std::make_unique<Http>(port, slots);
+    transport = std::make_unique<Http>(ports, slots);
   }
-  Load(*transport, ReadRequests(given[3]), slots, Seconds(std::stod(given[5])),
-       std::stod(given[6]));
+  Load(*transport, ReadRequests(given[2]), slots, Seconds(std::stod(given[4])),
+       std::stod(given[5]));
 } catch (const std::exception& error) {
   std::cerr << error.what() << "\n";
   return 1;

@@ -82,18 +82,20 @@ def _cpu_seconds(pid: int) -> float:
 
 @dataclass(frozen=True)
 class Target:
-    pid: int
-    port: int
+    """Servers that share the connections evenly."""
+
+    pids: list[int]
+    ports: list[int]
     form: str = "JSON"
 
     def load(self, rows: int, connections: int, seconds: float, rate: float = 0) -> Load:
         protocol = "grpc" if self.form == "gRPC" else "http"
-        given = [protocol, self.port, _requests(self.form, rows), connections, seconds, rate]
+        given = [protocol, _requests(self.form, rows), connections, seconds, rate, *self.ports]
         command = [str(_program()), *map(str, given)]
-        before = _cpu_seconds(self.pid)
+        before = sum(map(_cpu_seconds, self.pids))
         done = subprocess.run(command, check=True, stdout=subprocess.PIPE)
         count, took, p50, p99 = map(float, done.stdout.split())
-        cpu = (_cpu_seconds(self.pid) - before) / count
+        cpu = (sum(map(_cpu_seconds, self.pids)) - before) / count
         return Load(int(count), count / took, p50, p99, cpu)
 
     def peak(self, rows: int, seconds: float = 3) -> Load:
@@ -104,5 +106,5 @@ class Target:
 
     def at_half(self, peak: Load, seconds: float = 3) -> Load:
         """Of one row. Of three runs, the one with the middle p99."""
-        loads = [self.load(1, 32, seconds, peak.rate / 2) for _ in range(3)]
+        loads = [self.load(1, 8, seconds, peak.rate / 2) for _ in range(3)]
         return sorted(loads, key=lambda load: load.p99)[1]
