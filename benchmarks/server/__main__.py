@@ -160,6 +160,7 @@ def _ten_million(redis: servers.Redis) -> None:
             (kilobytes,) = re.findall(r"VmRSS:\s+(\d+)", status)
             if done >= 2_000_000 * len(rows):
                 rows.append([f"{done:,}", f"{int(kilobytes) * 1024 / 1e6:.0f} MB"])
+                print(*rows[-1], file=sys.stderr)
     print_table(["Requests", "Resident memory"], rows)
 
 

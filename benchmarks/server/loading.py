@@ -69,8 +69,7 @@ def _requests(form: str, rows: int) -> Path:
 
 def _family_of(pid: int) -> list[int]:
     """The process and its descendants."""
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    children = [int(child) for listed in lists for child in listed.read_text().split()]
+    children = map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
     return [pid, *(each for child in children for each in _family_of(child))]
 
 
