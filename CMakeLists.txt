@@ -19,6 +19,7 @@ include(cmake/Layers.cmake)
 
 # Each folder of src/ may include only those before it.
 add_layer(model arrow nlohmann_json::nlohmann_json)
+target_link_libraries(model PRIVATE fmt::fmt-header-only)
 add_layer(runtime)
 add_layer(clients OpenSSL::SSL PostgreSQL::PostgreSQL)
 target_compile_definitions(clients PRIVATE BOOST_ASIO_HAS_STD_INVOKE_RESULT)
@@ -38,12 +39,19 @@ link_layers(featurewell)
 add_library(featurewell_server SHARED)
 compile_folder(featurewell_server server)
 target_link_libraries(featurewell_server PUBLIC featurewell
-  PRIVATE absl::synchronization fmt::fmt-header-only PkgConfig::GRPC
+  PRIVATE absl::synchronization PkgConfig::GRPC
   ${CJOSE_LIBRARY} ${PROMETHEUS_LIBRARY} ${ROCKSDB_LIBRARY})
 target_link_options(featurewell_server PRIVATE LINKER:--as-needed LINKER:-Bsymbolic-functions)
 target_compile_definitions(featurewell_server PRIVATE FEATUREWELL_VERSION="${FEATUREWELL_VERSION}")
 add_executable(featurewell-server src/server_main.cc)
 target_link_libraries(featurewell-server PRIVATE featurewell_server)
+
+# So are the stream workers, for librdkafka.
+add_library(featurewell_stream SHARED)
+compile_folder(featurewell_stream stream)
+target_link_libraries(featurewell_stream PUBLIC featurewell
+  PRIVATE ${PROMETHEUS_LIBRARY} ${RDKAFKA_LIBRARY})
+target_link_options(featurewell_stream PRIVATE LINKER:--as-needed LINKER:-Bsymbolic-functions)
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS
   python/bindings/interop.cc python/bindings/messages.cc python/bindings/module.cc
@@ -52,9 +60,12 @@ target_link_libraries(_core PRIVATE featurewell)
 nanobind_add_module(_server NB_SUPPRESS_WARNINGS
   python/bindings/interop.cc python/bindings/server_module.cc)
 target_link_libraries(_server PRIVATE featurewell_server)
+nanobind_add_module(_stream NB_SUPPRESS_WARNINGS
+  python/bindings/interop.cc python/bindings/messages.cc python/bindings/stream_module.cc)
+target_link_libraries(_stream PRIVATE featurewell_stream)
 
 # pyarrow is installed beside the package, so that Python and C++ share one Arrow.
-set(installed featurewell featurewell_server featurewell-server _core _server)
+set(installed featurewell featurewell_server featurewell_stream featurewell-server _core _server _stream)
 set_target_properties(${installed} PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../pyarrow")
 install(TARGETS ${installed} LIBRARY DESTINATION featurewell RUNTIME DESTINATION featurewell)
 

@@ -9,8 +9,8 @@ CXX_FILES = $(shell find src include python/bindings tests/cpp examples benchmar
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
-.PHONY: demo test lint format bench bench-training bench-windows bench-online bench-server wheel dist \
-	check-install sanitize build system-packages test-servers clean
+.PHONY: demo test lint format bench bench-training bench-windows bench-online bench-server bench-stream \
+	wheel dist check-install sanitize build system-packages test-servers clean
 .NOTPARALLEL:
 
 demo: build
@@ -33,11 +33,11 @@ format: .venv/installed
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-bench: bench-training bench-windows bench-online bench-server
-bench-online bench-server: test-servers
+bench: bench-training bench-windows bench-online bench-server bench-stream
+bench-online bench-server bench-stream: test-servers
 
 # For some shapes only: make bench-training SHAPES="shuffled uuid-keys"
-bench-training bench-windows bench-online bench-server: bench-%: build
+bench-training bench-windows bench-online bench-server bench-stream: bench-%: build
 	$(BIN)/python -m benchmarks.$* $(SHAPES)
 
 # The wheel carries the system libraries that it links, and finds Arrow in the pyarrow wheel.
@@ -82,11 +82,17 @@ build: .venv/installed
 system-packages:
 	@scripts/install-system-packages
 
-# Kvrocks comes from conda-forge. Without micromamba, its tests are skipped.
-test-servers: build/feast/installed
+test-servers: build/feast/installed build/kvrocks build/opensearch
 	@scripts/install-system-packages --for-tests
-	@test -d build/kvrocks || ! command -v micromamba >/dev/null || \
-		micromamba create --yes --quiet --prefix $(abspath build/kvrocks) --channel conda-forge kvrocks
+	@test -d build/kafka || mvn --quiet --batch-mode --file testbed/kafka.pom.xml \
+		dependency:copy-dependencies -DoutputDirectory=$(abspath build/kafka)
+
+# These come from conda-forge. Without micromamba, their tests are skipped.
+build/kvrocks: PACKAGE = kvrocks
+build/opensearch: PACKAGE = opensearch=2.19
+build/kvrocks build/opensearch:
+	@! command -v micromamba >/dev/null || \
+		micromamba create --yes --quiet --prefix $(abspath $@) --channel conda-forge $(PACKAGE)
 
 # Feast gets the system's Python if there is one, which is usually the best optimised.
 build/feast/installed: pyproject.toml | system-packages

@@ -45,22 +45,8 @@ def ask(
     return Answer(response.status, dict(response.getheaders()), response.read())
 
 
-class FeatureServer(Server):
-    """The binary or, `with_python`, `featurewell serve`. It must end cleanly on SIGTERM.
-
-    $FEATUREWELL_SERVER names another binary, such as one that was built with sanitizers.
-    """
-
-    def __init__(self, repository: Path, *options: str, with_python: bool = False) -> None:
-        super().__init__()
-        self.url = f"http://{self.address}"
-        self.grpc_address = f"{HOST}:{(grpc_port := free_port())}"
-        in_python = [sys.executable, "-m", "featurewell", "-c", str(repository), "serve"]
-        alone = [os.environ.get("FEATUREWELL_SERVER", str(binary())), "--repo", str(repository)]
-        ports = ["--port", str(self.port), "--grpc-port", str(grpc_port)]
-        self.command = [*(in_python if with_python else alone), *ports, *options]
-        self.callback(self.stop)
-        self.start()
+class OwnProcess(Server):
+    """One of featurewell's, which logs JSON. It must end cleanly on SIGTERM."""
 
     def is_ready(self) -> object:
         assert self._process
@@ -90,3 +76,21 @@ class FeatureServer(Server):
             return ask(connection, path, body, headers)
         finally:
             connection.close()
+
+
+class FeatureServer(OwnProcess):
+    """The binary or, `with_python`, `featurewell serve`.
+
+    $FEATUREWELL_SERVER names another binary, such as one that was built with sanitizers.
+    """
+
+    def __init__(self, repository: Path, *options: str, with_python: bool = False) -> None:
+        super().__init__()
+        self.url = f"http://{self.address}"
+        self.grpc_address = f"{HOST}:{(grpc_port := free_port())}"
+        in_python = [sys.executable, "-m", "featurewell", "-c", str(repository), "serve"]
+        alone = [os.environ.get("FEATUREWELL_SERVER", str(binary())), "--repo", str(repository)]
+        ports = ["--port", str(self.port), "--grpc-port", str(grpc_port)]
+        self.command = [*(in_python if with_python else alone), *ports, *options]
+        self.callback(self.stop)
+        self.start()

@@ -74,6 +74,7 @@ class Server(ExitStack):
         self.address = f"{HOST}:{self.port}"
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="featurewell-")))
         self.command: Sequence[str] = ()
+        self.environment: dict[str, str] = {}
         self._user = user
         self._process: subprocess.Popen[bytes] | None = None
         if user:
@@ -83,12 +84,17 @@ class Server(ExitStack):
     def is_ready(self) -> object:
         raise NotImplementedError
 
-    def start(self) -> None:
+    def start(self, seconds: float = 30) -> None:
         with (self.folder / "log").open("ab") as log:
             self._process = subprocess.Popen(
-                self.command, cwd=self.folder, stdout=log, stderr=log, user=self._user
+                self.command,
+                cwd=self.folder,
+                env=os.environ | self.environment,
+                stdout=log,
+                stderr=log,
+                user=self._user,
             )
-        wait_until(self.is_ready, " ".join(self.command))
+        wait_until(self.is_ready, " ".join(self.command), seconds)
 
     @property
     def pid(self) -> int:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from . import errors, types
 from .aggregation import Aggregation
 from .batch_feature_view import BatchFeatureView
-from .data_source import PushMode, PushSource, RequestSource, TableSource
+from .data_source import KafkaSource, PushMode, PushSource, RequestSource, TableSource
 from .entity import Entity
 from .expression_view import ExpressionView
 from .feature_service import FeatureService
@@ -14,6 +14,7 @@ from .feature_view import FeatureView
 from .field import Field
 from .infra.offline_stores.file_source import FileSource
 from .on_demand_feature_view import OnDemandFeatureView
+from .pipeline import KafkaSink, Pipeline, SearchSink
 from .project import Project
 from .repo_config import RepoConfig
 from .stream_feature_view import StreamFeatureView
@@ -34,13 +35,17 @@ __all__ = [
     "FeatureView",
     "Field",
     "FileSource",
+    "KafkaSink",
+    "KafkaSource",
     "OnDemandFeatureView",
+    "Pipeline",
     "Project",
     "PushMode",
     "PushSource",
     "RepoConfig",
     "RequestSource",
     "RetrievalJob",
+    "SearchSink",
     "StreamFeatureView",
     "TableSource",
     "ValueType",

@@ -18,6 +18,7 @@ from .expression_view import ExpressionView
 from .feature_service import FeatureService
 from .feature_view import FeatureView
 from .on_demand_feature_view import OnDemandFeatureView
+from .pipeline import Pipeline
 from .project import Project
 from .revision import Revision
 from .saved_dataset import SavedDataset
@@ -50,20 +51,20 @@ class Catalog:
         return DataSource._from_json(self._get(DataSource, name))
 
     def get_feature_view(self, name: str, allow_registry_cache: bool = False) -> FeatureView:
-        return _as_view(FeatureView, self._get_view(FeatureView, name))
+        return self._as_view(FeatureView, self._get_view(FeatureView, name))
 
     def get_stream_feature_view(
         self, name: str, allow_registry_cache: bool = False
     ) -> StreamFeatureView:
-        return _as_view(StreamFeatureView, self._get_view(StreamFeatureView, name))
+        return self._as_view(StreamFeatureView, self._get_view(StreamFeatureView, name))
 
     def get_on_demand_feature_view(
         self, name: str, allow_registry_cache: bool = False
     ) -> OnDemandFeatureView:
-        return _as_view(OnDemandFeatureView, self._get_view(OnDemandFeatureView, name))
+        return self._as_view(OnDemandFeatureView, self._get_view(OnDemandFeatureView, name))
 
     def get_expression_view(self, name: str) -> ExpressionView:
-        return _as_view(ExpressionView, self._get_view(ExpressionView, name))
+        return self._as_view(ExpressionView, self._get_view(ExpressionView, name))
 
     def get_feature_service(self, name: str, allow_cache: bool = False) -> FeatureService:
         return FeatureService._from_json(self._get(FeatureService, name))
@@ -106,6 +107,10 @@ class Catalog:
     def list_feature_services(self, tags: Tags = None) -> list[FeatureService]:
         return [FeatureService._from_json(item) for item in self._list(FeatureService, tags)]
 
+    def list_pipelines(self, tags: Tags = None) -> list[Pipeline]:
+        """Those that were declared. `jobs` also shows those that each view has by itself."""
+        return [Pipeline._from_json(item) for item in self._list(Pipeline, tags)]
+
     def list_saved_datasets(
         self, allow_cache: bool = False, tags: Tags = None
     ) -> list[SavedDataset]:
@@ -128,17 +133,18 @@ class Catalog:
         return [v for v in self._list(kind, tags) if issubclass(BaseFeatureView._class_of(v), kind)]
 
     def _views(self, kind: type[View], tags: Tags) -> list[View]:
-        return [_as_view(kind, view) for view in self._list_views(kind, tags)]
+        return [self._as_view(kind, view) for view in self._list_views(kind, tags)]
 
     def _list(self, kind: type[Definition], tags: Tags = None) -> list[JsonObject]:
         found = self._core.projects() if kind is Project else self._core.list(kind._KIND)
         return [item for item in json.loads(found) if has_tags(item, tags)]
 
-
-def _as_view(kind: type[View], stored: JsonObject) -> View:
-    view = BaseFeatureView._from_json(stored)
-    assert isinstance(view, kind)
-    return view
+    def _as_view(self, kind: type[View], stored: JsonObject) -> View:
+        view = BaseFeatureView._from_json(stored)
+        assert isinstance(view, kind)
+        if isinstance(view, FeatureView) and stored.get("streamed"):
+            view.source = self.get_data_source(stored["push_source"])
+        return view
 
 
 def has_tags(definition: JsonObject, tags: Tags) -> bool:

@@ -67,6 +67,15 @@ def list_of(items: Iterable[T] | None, kind: type | tuple[type, ...], what: str)
     return listed
 
 
+def settings_json(settings: Mapping[str, object] | None) -> dict[str, str]:
+    """A client's settings, all as text."""
+    return {
+        key: str(value).lower() if isinstance(value, bool) else str(value)
+        for key, value in (settings or {}).items()
+        if value is not None
+    }
+
+
 def microseconds(duration: timedelta | None, what: str) -> int:
     if duration is None:
         return 0

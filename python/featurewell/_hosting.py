@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import threading
 import time
 import uuid
@@ -12,8 +11,8 @@ from typing import Any
 
 from . import _frames
 from ._catalog import Catalog
+from ._stopping import until_stopped
 from ._transforms import Transforms
-from .errors import ArgumentError
 from .feature_service import FeatureService
 from .training import epoch_microseconds
 from .version import moment
@@ -94,24 +93,10 @@ class Hosting(Catalog):
     def _serve(self, arguments: list[str], until: threading.Event | None = None) -> None:
         from . import _server
 
-        if until is not None:
-            _server.serve(self._core, arguments, Transforms(), until.wait)
-            return
-        if threading.current_thread() is not threading.main_thread():
-            raise ArgumentError("Only the main thread gets signals. Pass until=threading.Event().")
-        before = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
+        with until_stopped(until) as should_stop:
 
-        def restore(*_: object) -> None:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+            def wait() -> None:
+                while not should_stop():
+                    time.sleep(0.05)
 
-        def wait() -> None:
-            while signal.getsignal(signal.SIGTERM) is restore:
-                time.sleep(0.05)
-
-        for number in before:
-            signal.signal(number, restore)
-        try:
             _server.serve(self._core, arguments, Transforms(), wait)
-        finally:
-            restore()

@@ -249,10 +249,14 @@ def _change(
     return _outcome(call(method, request, tables, Transforms()))
 
 
+def warn_of(run: JsonObject, stacklevel: int = 4) -> None:
+    for message in run["warnings"]:
+        warnings.warn(message, FeaturewellWarning, stacklevel=stacklevel)
+
+
 def _outcome(answer: str) -> Versions:
     outcome = json.loads(answer)
-    for message in outcome["run"]["warnings"]:
-        warnings.warn(message, FeaturewellWarning, stacklevel=5)
+    warn_of(outcome["run"], stacklevel=6)
     return Versions(map(Version._from_json, outcome["versions"]))
 
 

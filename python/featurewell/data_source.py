@@ -1,12 +1,14 @@
 """Where feature history comes from."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from datetime import timedelta
 from enum import Enum
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from ._definition import Definition, JsonObject, list_of, microseconds, pick
+from ._definition import Definition, JsonObject, list_of, microseconds, pick, settings_json
+from .data_format import StreamFormat
 from .errors import DefinitionError
 from .field import Field
 from .types import UnixTimestamp
@@ -131,6 +133,8 @@ class DataSource(Definition):
             return PushSource(
                 batch_source=DataSource._from_json(json["batch_sources"][0]), **pick(json)
             )
+        if json.get("kind") == "kafka":
+            return KafkaSource._from_stored(json)
         if json.get("kind") == "request":
             return RequestSource(
                 schema=list(map(Field._from_json, json.get("schema", []))), **pick(json)
@@ -140,18 +144,23 @@ class DataSource(Definition):
         if "allowed_lateness_us" in json:
             options["allowed_lateness"] = timedelta(microseconds=json["allowed_lateness_us"])
         if "schema" in json:
-            return _NoHistory(**options)
+            return _NoHistory(list(map(Field._from_json, json["schema"])), **options)
         if "table" in json:
             return TableSource(_StoredCopy(json["table"]), **options)
         return FileSource(path=json["path"], file_format=json.get("file_format"), **options)
 
 
 class _NoHistory(DataSource):
-    """Stands in for the batch source of a push source that has none."""
+    """Stands in for the batch source of a live source that has none."""
+
+    def __init__(self, fields: Sequence[Field], **options: Unpack[SourceOptions]) -> None:
+        super().__init__(**options)
+        times = (self.timestamp_field, self.created_timestamp_column)
+        self._fields = [Field(name=name, dtype=UnixTimestamp) for name in times if name]
+        self._fields += [field for field in fields if field.name not in times]
 
     def _to_json(self) -> JsonObject:
-        time = Field(name=self.timestamp_field, dtype=UnixTimestamp)
-        return super()._to_json() | {"schema": [time._to_json()]}
+        return super()._to_json() | {"schema": [field._to_json() for field in self._fields]}
 
 
 class _StoredCopy(str):
@@ -180,7 +189,39 @@ class TableSource(DataSource):
         return super()._to_json() | {"table": self._table_name}
 
 
-class PushSource(DataSource):
+class LiveSource(DataSource):
+    """A source of rows that are served as they come. `batch_source` holds their history."""
+
+    def __init__(self, batch_source: DataSource, **options: Unpack[SourceOptions]) -> None:
+        super().__init__(**options)
+        if not isinstance(batch_source, DataSource) or isinstance(
+            batch_source, LiveSource | RequestSource
+        ):
+            raise DefinitionError(
+                f"The batch source of {self.name!r} is a {type(batch_source).__name__}. "
+                "Give it a FileSource or a TableSource."
+            )
+        self.batch_source = batch_source
+        # One that only a stored view names lacks its description, and is not applied with it.
+        self._is_reference = False
+
+    def _tables(self) -> dict[str, "pa.Table"]:
+        return self.batch_source._tables()
+
+    def _brings(self) -> Iterator[DataSource]:
+        """What is applied along with a view of it."""
+        if not self._is_reference:
+            yield self
+
+    def _batch_json(self) -> JsonObject:
+        name = self.batch_source.name or f"{self.name}_batch_source"
+        return self.batch_source._to_json() | {"name": name}
+
+    def _to_json(self) -> JsonObject:
+        return super()._to_json() | {"batch_sources": [self._batch_json()]}
+
+
+class PushSource(LiveSource):
     """A source of rows that `FeatureStore.push` brings. `batch_source` holds their history.
 
     Args:
@@ -199,32 +240,142 @@ class PushSource(DataSource):
         tags: Mapping[str, str] | None = None,
         owner: str = "",
     ) -> None:
-        super().__init__(name=name, description=description, tags=tags, owner=owner)
         if batch_source is None:
-            batch_source = _NoHistory(timestamp_field="event_timestamp")
-        if not isinstance(batch_source, DataSource) or isinstance(
-            batch_source, PushSource | RequestSource
-        ):
-            raise DefinitionError(
-                f"The batch source of {name!r} is a {type(batch_source).__name__}. "
-                "Give it a FileSource or a TableSource."
-            )
+            batch_source = _NoHistory([], timestamp_field="event_timestamp")
+        super().__init__(batch_source, name=name, description=description, tags=tags, owner=owner)
         if allowed_lateness is not None:
-            batch_source = copy(batch_source)
-            batch_source.allowed_lateness = allowed_lateness
-        self.batch_source = batch_source
-        # One that only a stored view names lacks its description, and is not applied with it.
-        self._is_reference = False
-
-    def _tables(self) -> dict[str, "pa.Table"]:
-        return self.batch_source._tables()
-
-    def _batch_json(self) -> JsonObject:
-        name = self.batch_source.name or f"{self.name}_batch_source"
-        return self.batch_source._to_json() | {"name": name}
+            self.batch_source = copy(batch_source)
+            self.batch_source.allowed_lateness = allowed_lateness
 
     def _to_json(self) -> JsonObject:
-        return super()._to_json() | {"kind": "push", "batch_sources": [self._batch_json()]}
+        return super()._to_json() | {"kind": "push"}
+
+
+class KafkaSource(LiveSource):
+    """A topic whose messages `featurewell stream` adds to the rows of `batch_source`.
+
+    Args:
+        timestamp_field: The messages' time. This, `timestamp_format`, `created_timestamp_column`
+            and `field_mapping` are about the messages; the batch source has its own.
+        batch_source: With none, the message format's schema says what the columns are.
+        allowed_lateness: How far behind its partition's watermark an event may be. This,
+            `event_id_column`, `where` and `available_at_column` replace the batch source's, for
+            the views of this source.
+        watermark_delay_threshold: Feast's name for `allowed_lateness`.
+        settings: librdkafka's, such as ``{"sasl.password": "${KAFKA_PASSWORD}"}``. A worker takes
+            each ``${NAME}`` from its environment.
+        dead_letter_topic: Where messages that are not taken go. Otherwise it is
+            `dead_letter_folder`, which by default is in the state folder.
+    """
+
+    def __init__(
+        self,
+        *,
+        name: str,
+        timestamp_field: str,
+        message_format: StreamFormat,
+        kafka_bootstrap_servers: str | None = None,
+        bootstrap_servers: str | None = None,
+        topic: str | None = None,
+        batch_source: DataSource | None = None,
+        timestamp_format: str | None = None,
+        created_timestamp_column: str | None = "",
+        field_mapping: Mapping[str, str] | None = None,
+        allowed_lateness: timedelta | None = None,
+        watermark_delay_threshold: timedelta | None = None,
+        event_id_column: str | None = None,
+        where: str | None = None,
+        available_at_column: str | None = None,
+        settings: Mapping[str, str | int | bool] | None = None,
+        dead_letter_topic: str | None = None,
+        dead_letter_folder: str | os.PathLike[str] | None = None,
+        description: str = "",
+        tags: Mapping[str, str] | None = None,
+        owner: str = "",
+    ) -> None:
+        if not isinstance(message_format, StreamFormat):
+            raise DefinitionError(
+                f"The message_format of {name!r} is {message_format!r}. "
+                "Give a JsonFormat or an AvroFormat from featurewell.data_format."
+            )
+        if batch_source is None:
+            renamed = field_mapping or {}
+            batch_source = _NoHistory(
+                [
+                    Field(name=renamed.get(f.name, f.name), dtype=f.dtype)
+                    for f in message_format._fields()
+                ],
+                timestamp_field=timestamp_field,
+                created_timestamp_column=created_timestamp_column,
+            )
+        super().__init__(
+            batch_source,
+            name=name,
+            timestamp_field=timestamp_field,
+            timestamp_format=timestamp_format,
+            created_timestamp_column=created_timestamp_column,
+            field_mapping=field_mapping,
+            description=description,
+            tags=tags,
+            owner=owner,
+        )
+        lateness = (allowed_lateness, watermark_delay_threshold, batch_source.allowed_lateness)
+        self.allowed_lateness = next(each for each in lateness if each is not None)
+        self.event_id_column = event_id_column or batch_source.event_id_column
+        self.where = where or batch_source.where
+        self.available_at_column = available_at_column or batch_source.available_at_column
+        self.message_format = message_format
+        self.kafka_bootstrap_servers = kafka_bootstrap_servers or bootstrap_servers or ""
+        self.topic = topic or ""
+        self.settings = settings_json(settings)
+        self.dead_letter_topic = dead_letter_topic or ""
+        self.dead_letter_folder = os.fspath(dead_letter_folder or "")
+        self._has_its_own_batch_source = isinstance(batch_source, _NoHistory)
+
+    def _brings(self) -> Iterator[DataSource]:
+        yield from super()._brings()
+        is_named = self.batch_source.name not in ("", self.batch_source._to_json().get("path"))
+        if is_named and not self._has_its_own_batch_source:
+            yield self.batch_source
+
+    def _batch_json(self) -> JsonObject:
+        own = DataSource._to_json(self)
+        shared = ("allowed_lateness_us", "event_id_column", "where", "available_at_column")
+        return super()._batch_json() | {key: own[key] for key in shared}
+
+    def _to_json(self) -> JsonObject:
+        topic = {
+            "address": self.kafka_bootstrap_servers,
+            "name": self.topic,
+            "settings": self.settings,
+        }
+        return (
+            super()._to_json()
+            | self.message_format._to_json()
+            | {
+                "kind": "kafka",
+                "topic": topic,
+                "dead_letter_topic": self.dead_letter_topic,
+                "dead_letter_folder": self.dead_letter_folder,
+            }
+        )
+
+    @staticmethod
+    def _from_stored(json: JsonObject) -> "KafkaSource":
+        topic = json.get("topic", {})
+        times = ("timestamp_field", "timestamp_format", "created_timestamp_column")
+        source = KafkaSource(
+            batch_source=DataSource._from_json(json["batch_sources"][0]),
+            message_format=StreamFormat._from_json(json),
+            kafka_bootstrap_servers=topic.get("address"),
+            topic=topic.get("name"),
+            settings=topic.get("settings"),
+            **{"timestamp_field": ""}
+            | pick(json, *times, "field_mapping", "dead_letter_topic", "dead_letter_folder"),
+        )
+        # It has this source's options, which other views of that name do not.
+        source._has_its_own_batch_source = True
+        return source
 
 
 class RequestSource(DataSource):

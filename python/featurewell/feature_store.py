@@ -13,6 +13,7 @@ from ._definition import JsonObject, list_of, microseconds
 from ._engine import call, core, encode
 from ._hosting import Hosting
 from ._reading import Reading
+from ._streaming import Streaming
 from ._transforms import Transforms
 from ._writing import Writing
 from .backfill import Backfill
@@ -23,6 +24,7 @@ from .errors import ArgumentError, FeaturewellWarning
 from .feature_service import FeatureService
 from .feature_view_projection import FeatureViewProjection
 from .infra.offline_stores.file_source import SavedDatasetFileStorage
+from .pipeline import Pipeline
 from .project import Project
 from .repo_config import RepoConfig
 from .retrieval_job import RetrievalJob
@@ -37,11 +39,11 @@ from .training import (
     resources_json,
 )
 
-Declared = Project | Entity | DataSource | BaseFeatureView | FeatureService
-DECLARED_TYPES = (Project, Entity, DataSource, BaseFeatureView, FeatureService)
+Declared = Project | Entity | DataSource | BaseFeatureView | FeatureService | Pipeline
+DECLARED_TYPES = (Project, Entity, DataSource, BaseFeatureView, FeatureService, Pipeline)
 
 
-class FeatureStore(Reading, Writing, Hosting):
+class FeatureStore(Reading, Writing, Hosting, Streaming):
     """One project's features. Safe to share between threads, and to use after a fork.
 
     Args:
@@ -99,8 +101,11 @@ class FeatureStore(Reading, Writing, Hosting):
     def delete_feature_service(self, name: str) -> None:
         self._apply([], [(FeatureService._KIND, name)])
 
+    def delete_pipeline(self, name: str) -> None:
+        self._apply([], [(Pipeline._KIND, name)])
+
     def teardown(self) -> Revision:
-        """Delete the project's definitions, copied tables, pushed rows and online data.
+        """Delete the project's definitions, copied tables, pushed and streamed rows and online data.
 
         Its revisions and runs stay, and so do your files.
         """

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, TypedDict
 from ._definition import Definition, JsonObject, list_of, microseconds, pick
 from .aggregation import Aggregation
 from .base_feature_view import BaseFeatureView
-from .data_source import DataSource, PushSource, RequestSource
+from .data_source import DataSource, KafkaSource, LiveSource, PushSource, RequestSource
 from .entity import Entity
 from .errors import DefinitionError
 from .field import Field
@@ -96,20 +96,20 @@ class FeatureView(BaseFeatureView):
         return self._derived
 
     @property
-    def stream_source(self) -> PushSource | None:
-        return self.source if isinstance(self.source, PushSource) else None
+    def stream_source(self) -> LiveSource | None:
+        return self.source if isinstance(self.source, LiveSource) else None
 
     @property
     def batch_source(self) -> DataSource:
-        return self.source.batch_source if isinstance(self.source, PushSource) else self.source
+        return self.source.batch_source if isinstance(self.source, LiveSource) else self.source
 
     def _tables(self) -> dict[str, "pa.Table"]:
         return self.source._tables()
 
     def _brings(self) -> Iterator[Definition]:
         yield from super()._brings()
-        if self.stream_source and not self.stream_source._is_reference:
-            yield self.stream_source
+        if self.stream_source:
+            yield from self.stream_source._brings()
 
     def _source_json(self) -> JsonObject:
         if self.stream_source:
@@ -120,6 +120,7 @@ class FeatureView(BaseFeatureView):
         return super()._to_json() | {
             "source": self._source_json(),
             "push_source": self.stream_source.name if self.stream_source else "",
+            "streamed": isinstance(self.source, KafkaSource),
             "ttl_us": microseconds(self.ttl, f"ttl of the view {self.name!r}"),
             "aggregations": [aggregation._to_json() for aggregation in self.aggregations],
             "match": self.match,

@@ -15,7 +15,7 @@ class StreamFeatureView(FeatureView):
     Args:
         timestamp_field: Feast's name for the live events' time. The batch source names its own.
         udf: Feast's function for live events. It is recorded; as in Feast, the batch source's rows
-            are taken to be what it gives.
+            are taken to be what it gives. `featurewell stream` leaves such a view out.
         enable_tiling: Feast's; it changes no result, so it and `tiling_hop_size` are ignored.
     """
 

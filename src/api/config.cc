@@ -1,6 +1,5 @@
 #include "api/config.h"
 
-#include <cstdlib>
 #include <regex>
 #include <string_view>
 
@@ -28,29 +27,12 @@ const StoreKeys kOfflineKeys{
     {"duckdb", {"staging_location", "staging_location_endpoint_override"}}};
 // clang-format on
 
-/// Done after parsing, so that a value such as a password stays text whatever is in it.
-Result<std::string> ExpandVariables(const std::string& text) {
-  if (text.find('$') == std::string::npos) return text;
-  static const std::regex variable(R"(\$\{(\w{1,256})\}|\$(\w{1,256}))");
-  std::string expanded;
-  auto rest = text.cbegin();
-  for (std::smatch match; std::regex_search(rest, text.cend(), match, variable);
-       rest = match.suffix().first) {
-    const std::string name = match.str(match[1].matched ? 1 : 2);
-    const char* value = std::getenv(name.c_str());
-    if (value == nullptr && match[1].matched) {
-      return Invalid("the environment variable ", name, " is not set. Set it, or write the value.");
-    }
-    expanded += match.prefix().str() + (value != nullptr ? value : match.str());
-  }
-  return expanded + std::string(rest, text.cend());
-}
-
 Result<Json> ScalarToJson(const YAML::Node& node) {
   if (const bool is_quoted = node.Tag() == "!"; !is_quoted) {
     Json typed = Json::parse(node.Scalar(), nullptr, /*allow_exceptions=*/false);
     if (typed.is_boolean() || typed.is_number_integer()) return typed;
   }
+  // After parsing, so that a value such as a password stays text whatever is in it.
   ARROW_ASSIGN_OR_RAISE(const std::string text, ExpandVariables(node.Scalar()));
   return Json(text);
 }

@@ -20,7 +20,7 @@ Status Complete(Definitions& definitions, bool check_sources, SourceOpener& open
   for (FeatureView& view : definitions.feature_views) {
     ARROW_RETURN_NOT_OK(InferView(view, opener));
     if (check_sources) ARROW_RETURN_NOT_OK(CheckView(view, opener));
-    if (!view.is_computed()) definitions.data_sources.push_back(view.source);
+    if (!view.is_computed() && !view.is_streamed) definitions.data_sources.push_back(view.source);
     std::ranges::copy(view.requests, std::back_inserter(definitions.data_sources));
   }
   std::set<std::string> paths;
@@ -30,6 +30,10 @@ Status Complete(Definitions& definitions, bool check_sources, SourceOpener& open
   for (Source& source : definitions.data_sources) ARROW_RETURN_NOT_OK(InferSource(source, opener));
   for (const FeatureService& service : definitions.feature_services) {
     ARROW_RETURN_NOT_OK(Validate(service));
+  }
+  for (Pipeline& pipeline : definitions.pipelines) {
+    pipeline.name = PipelineName(pipeline.view, pipeline.kind, pipeline.sink.name);
+    ARROW_RETURN_NOT_OK(Validate(pipeline));
   }
   return Status::OK();
 }
@@ -175,9 +179,9 @@ Result<Revision> FeatureStore::Apply(ApplyRequest request, Execution& execution)
     if (change.kind == views && change.after.is_null()) deleted.push_back(change.name);
   }
   if (deleted.empty()) return revision;
-  ARROW_RETURN_NOT_OK(
-      InContext(DropViews(*serving_.project(), deleted), ErrorKind::kStore,
-                "The definitions were applied, but the deleted views' rows remain"));
+  ARROW_RETURN_NOT_OK(InContext(
+      DropViews(*serving_.project(), deleted) & opener.archive().Forget(deleted), ErrorKind::kStore,
+      "The definitions were applied, but the deleted views' rows remain"));
   return revision;
 }
 

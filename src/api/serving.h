@@ -55,7 +55,6 @@ class Serving {
   Result<std::vector<VersionInfo>> Versions(const Subject& subject) const;
   Result<std::vector<Run>> Runs(int64_t limit) const;
 
- private:
   /// Only one that may take long is also recorded when it starts.
   Result<Outcome> Record(std::string operation, std::string subject, const Caller& caller,
                          bool may_take_long, const std::function<Status(Outcome&)>& work) const;
@@ -63,6 +62,7 @@ class Serving {
     return {project_->Locations(caller.objects), caller.execution};
   }
 
+ private:
   ProjectPtr project_;
   std::shared_ptr<const RemoteServer> remote_;
   Pusher pusher_;

@@ -1,7 +1,9 @@
 #include "api/settings.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <ranges>
+#include <regex>
 
 namespace featurewell::settings {
 
@@ -59,6 +61,23 @@ Result<std::string> CheckStore(const Json& section, std::string_view name,
   keys.emplace_back("type");
   ARROW_RETURN_NOT_OK(CheckKeys(section, where, keys));
   return type;
+}
+
+Result<std::string> ExpandVariables(const std::string& text) {
+  if (text.find('$') == std::string::npos) return text;
+  static const std::regex variable(R"(\$\{(\w{1,256})\}|\$(\w{1,256}))");
+  std::string expanded;
+  auto rest = text.cbegin();
+  for (std::smatch match; std::regex_search(rest, text.cend(), match, variable);
+       rest = match.suffix().first) {
+    const std::string name = match.str(match[1].matched ? 1 : 2);
+    const char* value = std::getenv(name.c_str());
+    if (value == nullptr && match[1].matched) {
+      return Invalid("the environment variable ", name, " is not set. Set it, or write the value.");
+    }
+    expanded += match.prefix().str() + (value != nullptr ? value : match.str());
+  }
+  return expanded + std::string(rest, text.cend());
 }
 
 }  // namespace featurewell::settings

@@ -37,4 +37,7 @@ Json SectionOf(const Json& settings, const std::string& name, const char* main_k
 Result<std::string> CheckStore(const Json& section, std::string_view name,
                                std::string_view usual_type, const StoreKeys& types);
 
+/// With each `${NAME}` replaced from the environment, and each `$NAME` that is set.
+Result<std::string> ExpandVariables(const std::string& text);
+
 }  // namespace featurewell::settings

@@ -69,10 +69,8 @@ Status NameTablesByContent(Definitions& definitions, Tables& tables) {
 
 Status CopyTables(const SourceLocations& locations, Execution& execution) {
   for (const auto& [name, table] : locations.tables) {
-    const auto once = [unwritten = table]() mutable { return std::exchange(unwritten, nullptr); };
-    const auto written =
-        WriteTables({.path = locations.CopyOf(name)}, table->schema(), once, execution);
-    if (KindOf(written.status()) != ErrorKind::kOutputExists) ARROW_RETURN_NOT_OK(written);
+    const Status written = WriteTable({.path = locations.CopyOf(name)}, table, execution);
+    if (KindOf(written) != ErrorKind::kOutputExists) ARROW_RETURN_NOT_OK(written);
   }
   return Status::OK();
 }

@@ -1,6 +1,7 @@
 #include "model/definitions.h"
 
 #include <algorithm>
+#include <cctype>
 #include <set>
 #include <string_view>
 
@@ -68,6 +69,41 @@ Status ValidateBatchSource(const Source& source) {
   return TimeFormat(source.timestamp_format).Validate();
 }
 
+/// Definitions are shown, stored and kept in every revision of the registry.
+Status RequireNoSecrets(const Endpoint& endpoint) {
+  for (const auto& [key, value] : endpoint.settings) {
+    const bool is_secret = key.ends_with("password") || key.ends_with("secret") ||
+                           key.ends_with("key.pem") || key == "api_key";
+    ARROW_RETURN_NOT_OK(Require(!is_secret || (value.starts_with("${") && value.ends_with('}')),
+                                "the registry would keep the setting ", Quote(key),
+                                " for ever. Write '${NAME}', and set that environment variable."));
+  }
+  return Require(endpoint.address.find('@') == std::string::npos,
+                 "an address has a password in it. Give username and password as settings.");
+}
+
+Status ValidateTopicName(const std::string& name, std::string_view option) {
+  constexpr size_t kLongest = 249;
+  const bool is_legal = std::ranges::all_of(name, [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-';
+  });
+  return Require(!name.empty() && name.size() <= kLongest && is_legal, option, " is ", Quote(name),
+                 ". A topic's name has 1 to ", kLongest, " letters, digits, '.', '_' or '-'.");
+}
+
+Status ValidateKafkaSource(const Source& source) {
+  // Feast lets a repository leave the topic out until it streams.
+  if (!source.topic.name.empty())
+    ARROW_RETURN_NOT_OK(ValidateTopicName(source.topic.name, "topic"));
+  if (const std::string& letters = source.dead_letter_topic; !letters.empty()) {
+    ARROW_RETURN_NOT_OK(ValidateTopicName(letters, "dead_letter_topic"));
+    ARROW_RETURN_NOT_OK(Require(letters != source.topic.name,
+                                "its dead letters would be read again. Give them another topic."));
+  }
+  ARROW_RETURN_NOT_OK(RequireNoSecrets(source.topic) & RequireNoSecrets(source.schema_registry));
+  return TimeFormat(source.timestamp_format).Validate();
+}
+
 Status ValidateAggregating(const FeatureView& view) {
   ARROW_RETURN_NOT_OK(Require(!view.source.timestamp_field.empty(),
                               "aggregations need the time of each event. Set timestamp_field on "
@@ -91,6 +127,9 @@ Status ValidateStoredView(const FeatureView& view) {
                               "Remove one of them."));
   ARROW_RETURN_NOT_OK(Require(view.push_source.empty() || !view.source.snapshot,
                               "a snapshot source takes no pushes. Use the batch source itself."));
+  ARROW_RETURN_NOT_OK(Require(!view.is_streamed || !view.source.timestamp_field.empty(),
+                              "a stream needs the time of each event. Set timestamp_field on the "
+                              "batch source."));
   ARROW_RETURN_NOT_OK(RequireDistinct(view.online_stores, "online store"));
   return view.aggregations.empty() ? Status::OK() : ValidateAggregating(view);
 }
@@ -122,7 +161,8 @@ Status Validate(const Source& source) {
   return Checking("Source", source.name, [&] {
     if (source.kind == SourceKind::kBatch) return ValidateBatchSource(source);
     ARROW_RETURN_NOT_OK(Require(!source.name.empty(), "the name is empty. Give it one."));
-    return ValidateFields(source.schema);
+    return source.kind == SourceKind::kKafka ? ValidateKafkaSource(source)
+                                             : ValidateFields(source.schema);
   });
 }
 
@@ -163,6 +203,37 @@ Status Validate(const FeatureService& service) {
 
 Status Validate(const SavedDataset& dataset) {
   return Checking("Saved dataset", dataset.name, [&] { return ValidateName(dataset.name); });
+}
+
+Status Validate(const Pipeline& pipeline) {
+  return Checking("Pipeline", pipeline.name, [&] {
+    const Endpoint& sink = pipeline.sink;
+    if (!pipeline.group.empty()) ARROW_RETURN_NOT_OK(ValidateName(pipeline.group));
+    ARROW_RETURN_NOT_OK(Require(pipeline.group.empty() || !pipeline.standalone,
+                                "a standalone pipeline has no group. Remove one of them."));
+    if (pipeline.kind == SinkKind::kKafka)
+      ARROW_RETURN_NOT_OK(ValidateTopicName(sink.name, "topic"));
+    const bool is_index =
+        !sink.name.empty() && sink.name.find_first_of("_-+.") != 0 &&
+        sink.name.find_first_of("\\/*?\"<>|,#: ") == std::string::npos &&
+        std::ranges::none_of(sink.name, [](char c) { return c >= 'A' && c <= 'Z'; });
+    ARROW_RETURN_NOT_OK(Require(pipeline.kind != SinkKind::kSearch || is_index, "index is ",
+                                Quote(sink.name),
+                                ". Use lower-case letters, digits, '-' and '_'."));
+    return RequireNoSecrets(sink);
+  });
+}
+
+std::string PipelineName(const std::string& view, SinkKind kind, const std::string& target) {
+  if (kind == SinkKind::kArchive) return view + "/archive";
+  if (kind != SinkKind::kOnline) {
+    return Concat(view, kind == SinkKind::kKafka ? "/topic:" : "/index:", target);
+  }
+  return view + (target == kDefaultStore ? "/online" : "/online:" + target);
+}
+
+std::vector<std::string> StoreNamesOf(const FeatureView& view) {
+  return view.online_stores.empty() ? std::vector{kDefaultStore} : view.online_stores;
 }
 
 bool IsStored(const FeatureView& view, std::string_view feature) {

@@ -47,7 +47,17 @@ struct Field : Named {
   bool operator==(const Field&) const = default;
 };
 
-enum class SourceKind : uint8_t { kBatch, kPush, kRequest };
+enum class SourceKind : uint8_t { kBatch, kPush, kRequest, kKafka };
+enum class MessageFormat : uint8_t { kJson, kAvro, kProto };
+
+/// A Kafka topic, or a search index.
+struct Endpoint {
+  std::string address;  ///< The bootstrap servers, or a URL.
+  std::string name;
+  StringMap settings;  ///< Of its client. All three may name environment variables.
+
+  bool operator==(const Endpoint&) const = default;
+};
 
 /// Where rows are kept and what their times mean. Column names are those after `field_mapping`.
 struct Source : Named {
@@ -67,8 +77,16 @@ struct Source : Named {
   std::string where;  ///< An expression; only the rows for which it is true count.
   int64_t allowed_lateness_us = 3'600'000'000;
 
-  std::vector<Source> batch_sources;  ///< Of a push source: the one that holds its history.
+  std::vector<Source> batch_sources;  ///< Of a push or Kafka source: the one with its history.
   std::vector<Field> schema;  ///< Of a request, or of a history that has no files: its columns.
+
+  /// Of a Kafka source. Its own mapping, format and names of times are those of the messages.
+  Endpoint topic;
+  MessageFormat message_format = MessageFormat::kJson;
+  std::string message_schema;
+  Endpoint schema_registry;
+  std::string dead_letter_topic;
+  std::string dead_letter_folder;  ///< Empty for one in the state folder.
 
   /// A file source without a name goes by its path, and views may read that in different ways.
   bool is_named() const { return name != path; }
@@ -138,8 +156,9 @@ struct FeatureView : Named {
   /// Once inferred, all that the view gives: aggregations and derived features have a field too.
   std::vector<Field> features;
   Source source;
-  std::string push_source;  ///< Whose batch source `source` is, if any.
-  int64_t ttl_us = 0;       ///< Zero for no limit.
+  std::string push_source;   ///< Whose batch source `source` is, if any.
+  bool is_streamed = false;  ///< That is a Kafka source, which may have changed its options.
+  int64_t ttl_us = 0;        ///< Zero for no limit.
   Match match = Match::kAsOf;
   std::vector<std::string> on;
   bool online = true;
@@ -190,6 +209,29 @@ struct SavedDataset : Named {
   bool operator==(const SavedDataset&) const = default;
 };
 
+enum class SinkKind : uint8_t { kOnline, kArchive, kKafka, kSearch };
+
+/// What one view's events go to. It is named "view/sink".
+struct Pipeline : Named {
+  std::string view;
+  SinkKind kind = SinkKind::kOnline;
+  Endpoint sink;  ///< Of an online store, only the name.
+  std::string group;
+  bool standalone = false;
+
+  bool is_export() const { return kind == SinkKind::kKafka || kind == SinkKind::kSearch; }
+  bool operator==(const Pipeline&) const = default;
+};
+
+/// The name of the store under `online_store:`, which holds the views that name none.
+inline const std::string kDefaultStore = "default";
+
+/// `target` is the name of the store, topic or index.
+std::string PipelineName(const std::string& view, SinkKind kind, const std::string& target = "");
+
+/// The names of the stores that hold the view, if it is online. It is read from the first.
+std::vector<std::string> StoreNamesOf(const FeatureView& view);
+
 /// Everything in one project, or the part of it that one call adds.
 struct Definitions {
   std::vector<Project> projects;  ///< Only its own, and only if that is described.
@@ -198,6 +240,7 @@ struct Definitions {
   std::vector<FeatureView> feature_views;
   std::vector<FeatureService> feature_services;
   std::vector<SavedDataset> saved_datasets;
+  std::vector<Pipeline> pipelines;
 
   bool operator==(const Definitions&) const = default;
 };
@@ -209,6 +252,7 @@ Status Validate(const FeatureView& view);
 Status Validate(const Projection& projection);
 Status Validate(const FeatureService& service);
 Status Validate(const SavedDataset& dataset);
+Status Validate(const Pipeline& pipeline);
 
 /// Whether a feature of the view is a column of its source, and not computed.
 bool IsStored(const FeatureView& view, std::string_view feature);

@@ -70,8 +70,6 @@ bool IsStoredAs(const ScalarType& scalar, Type::type id) {
   return std::ranges::find(scalar.stored_as, id) != scalar.stored_as.end();
 }
 
-bool IsCollection(const DType& dtype) { return dtype.name == "Array" || dtype.name == "Set"; }
-
 }  // namespace
 
 Status Validate(const DType& dtype) {

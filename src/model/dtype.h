@@ -16,6 +16,10 @@ struct DType {
   bool operator==(const DType&) const = default;
 };
 
+inline bool IsCollection(const DType& dtype) {
+  return dtype.name == "Array" || dtype.name == "Set";
+}
+
 Status Validate(const DType& dtype);
 std::string ToString(const DType& dtype);
 

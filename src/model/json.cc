@@ -8,7 +8,13 @@ namespace featurewell {
 namespace {
 
 std::vector<std::string> Spellings(Match /*tag*/) { return {"asof", "before", "exact"}; }
-std::vector<std::string> Spellings(SourceKind /*tag*/) { return {"batch", "push", "request"}; }
+std::vector<std::string> Spellings(SourceKind /*tag*/) {
+  return {"batch", "push", "request", "kafka"};
+}
+std::vector<std::string> Spellings(MessageFormat /*tag*/) { return {"json", "avro", "proto"}; }
+std::vector<std::string> Spellings(SinkKind /*tag*/) {
+  return {"online", "archive", "kafka", "search"};
+}
 std::vector<std::string> Spellings(ViewKind /*tag*/) {
   return {"plain", "batch", "stream", "expression", "on_demand"};
 }
@@ -40,6 +46,12 @@ void Members(const Field* /*tag*/, const auto& member) {
   member("vector_search_metric", &Field::vector_search_metric);
 }
 
+void Members(const Endpoint* /*tag*/, const auto& member) {
+  member("address", &Endpoint::address);
+  member("name", &Endpoint::name);
+  member("settings", &Endpoint::settings);
+}
+
 void Members(const Source* /*tag*/, const auto& member) {
   member("kind", &Source::kind);
   member("path", &Source::path);
@@ -58,6 +70,12 @@ void Members(const Source* /*tag*/, const auto& member) {
   member("allowed_lateness_us", &Source::allowed_lateness_us);
   member("batch_sources", &Source::batch_sources);
   member("schema", &Source::schema);
+  member("topic", &Source::topic);
+  member("message_format", &Source::message_format);
+  member("message_schema", &Source::message_schema);
+  member("schema_registry", &Source::schema_registry);
+  member("dead_letter_topic", &Source::dead_letter_topic);
+  member("dead_letter_folder", &Source::dead_letter_folder);
 }
 
 void Members(const Aggregation* /*tag*/, const auto& member) {
@@ -103,6 +121,7 @@ void Members(const FeatureView* /*tag*/, const auto& member) {
   member("online_stores", &FeatureView::online_stores);
   member("kind", &FeatureView::kind);
   member("push_source", &FeatureView::push_source);
+  member("streamed", &FeatureView::is_streamed);
   member("aggregations", &FeatureView::aggregations);
   member("derived", &FeatureView::derived);
   member("transform", &FeatureView::transform);
@@ -136,6 +155,14 @@ void Members(const SavedDataset* /*tag*/, const auto& member) {
   member("rows", &SavedDataset::rows);
 }
 
+void Members(const Pipeline* /*tag*/, const auto& member) {
+  member("view", &Pipeline::view);
+  member("kind", &Pipeline::kind);
+  member("sink", &Pipeline::sink);
+  member("group", &Pipeline::group);
+  member("standalone", &Pipeline::standalone);
+}
+
 void Members(const Definitions* /*tag*/, const auto& member) {
   member("projects", &Definitions::projects);
   member("entities", &Definitions::entities);
@@ -143,12 +170,14 @@ void Members(const Definitions* /*tag*/, const auto& member) {
   member("feature_views", &Definitions::feature_views);
   member("feature_services", &Definitions::feature_services);
   member("saved_datasets", &Definitions::saved_datasets);
+  member("pipelines", &Definitions::pipelines);
 }
 
 template <typename T>
 concept HasMembers =
     std::derived_from<T, Named> || std::same_as<T, Aggregation> || std::same_as<T, Derived> ||
-    std::same_as<T, Transform> || std::same_as<T, Projection> || std::same_as<T, Definitions>;
+    std::same_as<T, Transform> || std::same_as<T, Projection> || std::same_as<T, Endpoint> ||
+    std::same_as<T, Definitions>;
 
 template <HasMembers T>
 void AllMembers(const auto& member) {

@@ -40,7 +40,7 @@ Json AsJson(const LooseValue& value) {
     } else if constexpr (std::is_same_v<Held, LooseValue::Bytes>) {
       json = held.bytes;
     } else if constexpr (std::is_same_v<Held, LooseValue::Time>) {
-      json = held.seconds;
+      json = held.ticks;
     } else if constexpr (!std::is_same_v<Held, std::monostate>) {
       json = held;
     }
@@ -110,6 +110,23 @@ Result<ArrayPtr> Numbers(const Values& values, const TypePtr& wanted) {
     });
   }
   return Texts(values, arrow::utf8());
+}
+
+/// In the finest of their units.
+Result<ArrayPtr> Times(const Values& values) {
+  TimeUnit unit = TimeUnit::SECOND;
+  for (const LooseValue* value : values) {
+    if (!value->is_null()) unit = std::max(unit, value->As<LooseValue::Time>()->unit);
+  }
+  bool do_all_fit = true;
+  const auto take = [&](const LooseValue* value) {
+    const LooseValue::Time time = *value->As<LooseValue::Time>();
+    const Nanos ticks = ToNanos(time.ticks, time.unit) / NanosPerTick(unit);
+    do_all_fit = do_all_fit && FitsInt64(ticks);
+    return static_cast<int64_t>(ticks);
+  };
+  auto times = Scalars<arrow::TimestampBuilder>(values, arrow::timestamp(unit, "UTC"), take);
+  return do_all_fit ? times : Error(ErrorKind::kData, "no one unit holds all the times.");
 }
 
 /// `wanted` is null where any type will do.
@@ -193,7 +210,6 @@ Result<ArrayPtr> Structs(const Values& values, const TypePtr& wanted) {
 
 Result<ArrayPtr> InOwnType(const Values& values, const TypePtr& wanted) {
   using Bytes = LooseValue::Bytes;
-  using Time = LooseValue::Time;
   if (AreAll<>(values)) return std::make_shared<arrow::NullArray>(values.size());
   if (wanted && arrow::is_base_binary_like(wanted->id())) {
     return Texts(values, IsText(wanted) ? arrow::utf8() : arrow::binary());
@@ -203,11 +219,7 @@ Result<ArrayPtr> InOwnType(const Values& values, const TypePtr& wanted) {
     return Scalars<arrow::BooleanBuilder>(
         values, arrow::boolean(), [](const LooseValue* value) { return *value->As<bool>(); });
   }
-  if (AreAll<Time>(values)) {
-    return Scalars<arrow::TimestampBuilder>(
-        values, arrow::timestamp(arrow::TimeUnit::SECOND, "UTC"),
-        [](const LooseValue* value) { return value->As<Time>()->seconds; });
-  }
+  if (AreAll<LooseValue::Time>(values)) return Times(values);
   if (AreAll<LooseValue::List>(values)) return Lists(values, wanted);
   if (AreAll<LooseValue::Entries>(values)) {
     return wanted && wanted->id() == Type::MAP ? Maps(values, wanted) : Structs(values, wanted);

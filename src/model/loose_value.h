@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/arrays.h"
+#include "model/time.h"
 
 namespace featurewell {
 
@@ -21,7 +22,8 @@ struct LooseValue {
     std::string_view bytes;
   };
   struct Time {
-    int64_t seconds;
+    int64_t ticks;
+    TimeUnit unit = TimeUnit::SECOND;
   };
   struct Entry;
   using List = std::vector<LooseValue>;

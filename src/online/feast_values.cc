@@ -68,7 +68,6 @@ constexpr std::array<Kind, 17> kKinds{{
 /// For each field of `MapKey`, the key of a ScalarMap, the same kind's field in `Value`.
 constexpr std::array<uint32_t, 11> kValueFieldOfMapKey{0, 3, 4, 6, 5, 7, 8, 1, 36, 37, 44};
 
-bool IsCollection(const DType& dtype) { return dtype.name == "Array" || dtype.name == "Set"; }
 bool IsPacked(Wire wire) { return wire > Wire::kText && wire < Wire::kMap; }
 
 Status Unfit(std::string_view what) {

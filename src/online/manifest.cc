@@ -19,7 +19,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Version, number, revision, as_of
                                                 count, newest_row, rows, progress, vector_lengths,
                                                 events, cut, live_from)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StoredRevision, id, shape, view, inputs, row_space,
-                                                event_space, has_older_rows)
+                                                event_space, offset_space, has_older_rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PendingSwitch, id, lead, version)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewState, revisions, versions, active, last_number,
                                                 pending, pushed_revision, deletion_spaces, change)

@@ -63,6 +63,7 @@ struct StoredRevision {
   std::string inputs;  ///< An Arrow schema, in Base64.
   uint64_t row_space = 0;
   uint64_t event_space = 0;
+  uint64_t offset_space = 0;    ///< How far each partition of a stream has been written to it.
   bool has_older_rows = false;  ///< What was pushed to the revision before it has been copied.
 
   bool operator==(const StoredRevision&) const = default;

@@ -56,8 +56,7 @@ Result<const OnlineStore*> OnlineProject::FindStore(const std::string& name) con
 Result<std::vector<const OnlineStore*>> OnlineProject::StoresOf(const FeatureView& view) const {
   if (local_ && view.push_source.empty()) return std::vector{local_.get()};
   std::vector<const OnlineStore*> stores;
-  for (const std::string& name :
-       view.online_stores.empty() ? std::vector{kDefaultStore} : view.online_stores) {
+  for (const std::string& name : StoreNamesOf(view)) {
     ARROW_ASSIGN_OR_RAISE(const OnlineStore* store, InView(view.name, FindStore(name)));
     if (std::ranges::count(stores, store) == 0) stores.push_back(store);
     if (store->feast() == nullptr || view.aggregations.empty()) continue;

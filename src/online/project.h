@@ -17,9 +17,6 @@ namespace featurewell {
 /// A store of a type that is known but cannot serve is null.
 using OnlineStores = std::map<std::string, std::shared_ptr<const OnlineStore>>;
 
-/// The name of the store under `online_store:`, which holds the views that name none.
-inline const std::string kDefaultStore = "default";
-
 /// What serving one project takes: its definitions, sources and stores. Safe from many threads.
 class OnlineProject {
  public:

@@ -77,6 +77,9 @@ class Store {
   /// Whether its segments come over the network, and so are worth caching.
   virtual bool is_remote() const { return true; }
 
+  /// Grows whenever it may have restarted, and so have lost its latest writes.
+  virtual uint64_t interruptions() const { return 0; }
+
   /// In one round trip. A store that maps its segments is asked only for cells.
   virtual Result<Found> Read(const Wanted& wanted) const = 0;
 

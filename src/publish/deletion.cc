@@ -26,6 +26,16 @@ Result<EntityKeys> KeysToDelete(const Layout& layout, const OnlineStore& store,
   return keys;
 }
 
+/// A store that is recovered from an older snapshot must not show the keys again.
+Status NoteForRecovery(const Layout& layout, const EntityKeys& keys, int64_t time,
+                       const Archive& archive) {
+  const StreamArchive stream = archive.StreamOf(layout.view.push_source);
+  if (!layout.view.is_streamed && !stream.Exists()) return Status::OK();
+  StreamArchive::Deletion deletion{.signature = KeySignature(layout), .time = time};
+  for (size_t i = 0; i < keys.size(); ++i) deletion.keys.emplace_back(keys[i]);
+  return stream.NoteDeletion(layout.view.name, deletion);
+}
+
 }  // namespace
 
 Status DeleteKeys(const OnlineProject& project, const std::string& view, const TablePtr& keys,
@@ -47,6 +57,7 @@ Status DeleteKeys(const OnlineProject& project, const std::string& view, const T
       ARROW_RETURN_NOT_OK(store->Named(feast->Delete(*targets.defined, own)));
       continue;
     }
+    ARROW_RETURN_NOT_OK(NoteForRecovery(*targets.defined, own, now, opener.archive()));
     ARROW_RETURN_NOT_OK(LiveWriter(*store, targets.defined).Delete(own, now));
     for (const LayoutPtr& other : targets.others) {
       // One with other keys has no rows of these.

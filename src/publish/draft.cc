@@ -52,7 +52,7 @@ std::set<uint64_t> InUse(const Manifest& manifest) {
       for (const Segment& segment : version.Segments()) used.insert(segment.id);
     }
     for (const StoredRevision& each : state.revisions) {
-      used.insert({each.row_space, each.event_space});
+      used.insert({each.row_space, each.event_space, each.offset_space});
     }
     for (const auto& deletions : state.deletion_spaces) used.insert(deletions.second);
   }

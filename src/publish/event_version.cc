@@ -146,12 +146,12 @@ Status CheckTakeover(ViewScan batch, ViewScan live, int64_t old_cut, int64_t new
                         Nanos{new_cut} - 1};
   ARROW_ASSIGN_OR_RAISE(const ScanTally in_batch, CountDistinct(batch));
   if (in_batch.taken >= counted.taken) return Status::OK();
-  return Error(
-      ErrorKind::kPublishStopped, "the publish would take over ", FormatRange(batch.choice.times),
-      ", for which the batch source has ", FormatCount(in_batch.taken), " events and ",
-      FormatCount(counted.taken),
-      " were pushed. Wait until the source has caught up, publish with an earlier as_of, or ",
-      "drop the others with force=True.");
+  return Error(ErrorKind::kPublishStopped, "the publish would take over ",
+               FormatRange(batch.choice.times), ", for which the batch source has ",
+               FormatCount(in_batch.taken), " events and ", FormatCount(counted.taken),
+               " were pushed or streamed. Wait until the source has caught up, publish with an "
+               "earlier as_of, or ",
+               "drop the others with force=True.");
 }
 
 }  // namespace featurewell

@@ -90,23 +90,6 @@ Planner ForEachRoot(
   };
 }
 
-/// No version that is kept, or is being made, needs a live event before this.
-int64_t OldestNeeded(const Manifest& manifest, const Layout& layout) {
-  const ViewState* state = manifest.FindView(layout.view.name);
-  const auto has_revision = [&](const Draft& draft) {
-    return std::ranges::count(draft.revisions, layout.revision) > 0;
-  };
-  if (state == nullptr || !state->pending.empty() ||
-      std::ranges::any_of(manifest.drafts, has_revision)) {
-    return kEarliestNanos;
-  }
-  int64_t oldest = kLatestNanos;
-  for (const Version& version : state->versions) {
-    if (version.revision == layout.revision) oldest = std::min(oldest, version.live_from);
-  }
-  return oldest == kLatestNanos ? kEarliestNanos : oldest;
-}
-
 Status ReadNodes(const OnlineStore& store, uint64_t space, std::deque<TileUpdate>& updates,
                  std::vector<Store::Found>& memory) {
   while (true) {
@@ -185,8 +168,8 @@ Status LiveWriter::UpdateEvents(uint64_t space, std::vector<Record> events, int6
   return Update(*store_, space, Store::Expiry::kNever, std::move(events), plan);
 }
 
-Status LiveWriter::Delete(const EntityKeys& keys, int64_t time) {
-  uint64_t deletions = 0;
+Status LiveWriter::Hide(std::vector<Record> deletions) {
+  uint64_t own_space = 0;
   ARROW_RETURN_NOT_OK(store_->Edit([&](Manifest& manifest) {
     ViewState& state = manifest.views[layout_->view.name];
     uint64_t& space = state.deletion_spaces[KeySignature(*layout_)];
@@ -194,19 +177,25 @@ Status LiveWriter::Delete(const EntityKeys& keys, int64_t time) {
       space = manifest.AddSpace();
       state.NoteChange();
     }
-    deletions = space;
+    own_space = space;
     return Status::OK();
   }));
-  std::vector<Record> records;
-  records.reserve(keys.size());
-  for (size_t i = 0; i < keys.size(); ++i) records.push_back({keys.HashAt(i), 0, keys[i]});
+  const auto hide = [](KeyRecords own, std::string_view root) -> std::optional<std::string> {
+    const auto time = [](const Record& each) { return ByteReader(each.value).Fixed<int64_t>(); };
+    const Record& latest = *std::ranges::max_element(own, {}, time);
+    return DeletedUpTo(root) < time(latest) ? std::optional(Tagged(latest.value)) : std::nullopt;
+  };
+  return Update(*store_, own_space, Store::Expiry::kNever, std::move(deletions), ForEachRoot(hide));
+}
+
+Status LiveWriter::Delete(const EntityKeys& keys, int64_t time) {
   std::string mark;
   AppendFixed(mark, time);
-  const auto hide = [&](KeyRecords /*own*/, std::string_view root) {
-    return DeletedUpTo(root) < time ? std::optional(Tagged(mark)) : std::nullopt;
-  };
-  ARROW_RETURN_NOT_OK(
-      Update(*store_, deletions, Store::Expiry::kNever, records, ForEachRoot(hide)));
+  std::vector<Record> records;
+  records.reserve(keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) records.push_back({keys.HashAt(i), 0, keys[i], mark});
+  ARROW_RETURN_NOT_OK(Hide(records));
+  for (Record& record : records) record.value = {};
 
   const auto free_row = [&](KeyRecords /*own*/, std::string_view root) {
     const bool is_hidden = !root.empty() && RowStamp::Of(WithoutTag(root)).event_time <= time;
@@ -221,13 +210,13 @@ Status LiveWriter::Delete(const EntityKeys& keys, int64_t time) {
   return events == 0 ? Status::OK() : UpdateEvents(events, std::move(records), time + 1);
 }
 
-Status LiveWriter::Prune() {
+Status LiveWriter::Prune(int64_t expired) {
   ARROW_ASSIGN_OR_RAISE(const uint64_t space, Space(&StoredRevision::event_space, false));
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr manifest, store_->Load());
-  const int64_t oldest = OldestNeeded(*manifest, *layout_);
+  const int64_t oldest = std::max(expired, OldestNeeded(*manifest, *layout_));
   if (space == 0 || oldest == kEarliestNanos) return Status::OK();
   RecordBatcher batches([&](std::span<const Record> keys) {
-    return UpdateEvents(space, {keys.begin(), keys.end()}, kEarliestNanos);
+    return UpdateEvents(space, {keys.begin(), keys.end()}, expired);
   });
   ARROW_RETURN_NOT_OK(store_->bytes().Scan(space, [&](std::string_view key, std::string_view root) {
     ByteReader tiles(WithoutTag(root));
@@ -236,6 +225,22 @@ Status LiveWriter::Prune() {
     return first.last < oldest ? batches.Add({HashBytes(key), 0, key}) : Status::OK();
   }));
   return batches.Flush();
+}
+
+int64_t OldestNeeded(const Manifest& manifest, const Layout& layout) {
+  const ViewState* state = manifest.FindView(layout.view.name);
+  const auto has_revision = [&](const Draft& draft) {
+    return std::ranges::count(draft.revisions, layout.revision) > 0;
+  };
+  if (state == nullptr || !state->pending.empty() ||
+      std::ranges::any_of(manifest.drafts, has_revision)) {
+    return kEarliestNanos;
+  }
+  int64_t oldest = kLatestNanos;
+  for (const Version& version : state->versions) {
+    if (version.revision == layout.revision) oldest = std::min(oldest, version.live_from);
+  }
+  return oldest == kLatestNanos ? kEarliestNanos : oldest;
 }
 
 Result<Deletions> ReadDeletions(const OnlineStore& store, const Layout& layout) {

@@ -26,17 +26,24 @@ class LiveWriter {
   /// Hides the rows and events of `keys` up to `time`, in every version, and frees the live ones.
   Status Delete(const EntityKeys& keys, int64_t time);
 
-  /// Frees the events that every version that is kept has taken over.
-  Status Prune();
+  /// Only hides. Each record's value is the time for its key, as fixed bytes.
+  Status Hide(std::vector<Record> deletions);
+
+  /// Frees the events that every version that is kept has taken over, and any before `expired`.
+  Status Prune(int64_t expired = kEarliestNanos);
+
+  /// Zero if it is not there and `create` is false, or if the revision is gone.
+  Result<uint64_t> Space(uint64_t StoredRevision::* member, bool create);
 
  private:
-  /// Zero if it is not there and `create` is false.
-  Result<uint64_t> Space(uint64_t StoredRevision::* member, bool create);
   Status UpdateEvents(uint64_t space, std::vector<Record> events, int64_t drop_before);
 
   const OnlineStore* store_;
   LayoutPtr layout_;
 };
+
+/// No version that is kept, or is being made, needs a live event before this.
+int64_t OldestNeeded(const Manifest& manifest, const Layout& layout);
 
 Result<Deletions> ReadDeletions(const OnlineStore& store, const Layout& layout);
 

@@ -7,6 +7,7 @@
 #include <arrow/table.h>
 
 #include "online/nested_values.h"
+#include "online/vector_index.h"
 #include "runtime/hash.h"
 #include "sources/formats.h"
 
@@ -28,6 +29,8 @@ Status RequireColumns(const Layout& layout, const arrow::Table& rows) {
                ". A row replaces all of its key's features, so give every column.");
 }
 
+}  // namespace
+
 Status SetColumn(TablePtr& table, const std::string& name, const ArrayPtr& values) {
   const int place = table->schema()->GetFieldIndex(name);
   const auto field = arrow::field(name, values->type());
@@ -36,8 +39,6 @@ Status SetColumn(TablePtr& table, const std::string& name, const ArrayPtr& value
                     : table->SetColumn(place, field, column))
       .Value(&table);
 }
-
-}  // namespace
 
 Result<PushedRows> PushedRows::Of(const TablePtr& given, const Source& source) {
   ARROW_ASSIGN_OR_RAISE(const auto whole, given->CombineChunksToBatch());
@@ -73,10 +74,6 @@ uint64_t PushedRows::ContentHash() const {
 }
 
 Status PushedRows::Stamp(uint64_t batch, Nanos arrival, const Source& source) {
-  // Rounded down: a label at the time of a read that saw the rows must see them too.
-  const arrow::TimestampScalar time(static_cast<int64_t>(arrival / kNanosPerMicro), TimeUnit::MICRO,
-                                    "UTC");
-  ARROW_ASSIGN_OR_RAISE(const ArrayPtr times, arrow::MakeArrayFromScalar(time, table->num_rows()));
   arrow::BinaryBuilder ids;
   for (uint32_t row = 0; std::cmp_less(row, table->num_rows()); ++row) {
     std::string id;
@@ -85,7 +82,15 @@ Status PushedRows::Stamp(uint64_t batch, Nanos arrival, const Source& source) {
     ARROW_RETURN_NOT_OK(ids.Append(id));
   }
   ARROW_ASSIGN_OR_RAISE(const ArrayPtr all_ids, ids.Finish());
-  ARROW_RETURN_NOT_OK(SetColumn(table, kArrivedAt, times) & SetColumn(table, kPushId, all_ids));
+  return Stamp(all_ids, arrival, source);
+}
+
+Status PushedRows::Stamp(const ArrayPtr& ids, Nanos arrival, const Source& source) {
+  // Rounded down: a label at the time of a read that saw the rows must see them too.
+  const arrow::TimestampScalar time(static_cast<int64_t>(arrival / kNanosPerMicro), TimeUnit::MICRO,
+                                    "UTC");
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr times, arrow::MakeArrayFromScalar(time, table->num_rows()));
+  ARROW_RETURN_NOT_OK(SetColumn(table, kArrivedAt, times) & SetColumn(table, kPushId, ids));
   const std::string& own = source.available_at_column;
   return own.empty() || table->GetColumnByName(own) ? Status::OK() : SetColumn(table, own, times);
 }
@@ -121,13 +126,23 @@ Result<EncodedBatch> EncodedBatch::Of(LayoutPtr layout, const TablePtr& rows,
   if (batch.layout->has_events()) {
     ARROW_ASSIGN_OR_RAISE(tally, scan.Events(batch.events.Sink()));
   }
-  if (tally.unplaced > 0) {
-    return Error(ErrorKind::kData, FormatCount(tally.unplaced), " of the rows ",
-                 tally.unplaced == 1 ? "has" : "have",
-                 " a null key or time. Fill those in, or leave the rows out.");
-  }
+  batch.unplaced = tally.unplaced;
   batch.times = tally.times;
   return batch;
+}
+
+Status RequireVectorLengths(const ViewState& state, const Layout& layout,
+                            const arrow::Table& rows) {
+  const Version* active = state.FindVersion(state.active);
+  if (active == nullptr || active->revision != layout.revision) return Status::OK();
+  for (const auto& [name, length] : active->vector_lengths) {
+    Field feature{{.name = name}};
+    feature.vector_length = length;
+    for (const ArrayPtr& piece : rows.GetColumnByName(name)->chunks()) {
+      ARROW_RETURN_NOT_OK(Vectors::Of(piece, feature));
+    }
+  }
+  return Status::OK();
 }
 
 }  // namespace featurewell

@@ -19,9 +19,13 @@ struct PushedRows {
 
   /// Adds the archive's own columns, and the source's arrival column if it is not there.
   Status Stamp(uint64_t batch, Nanos arrival, const Source& source);
+  Status Stamp(const ArrayPtr& ids, Nanos arrival, const Source& source);
 
   TablePtr table;
 };
+
+/// Adds the column, or replaces the one of that name.
+Status SetColumn(TablePtr& table, const std::string& name, const ArrayPtr& values);
 
 /// Records that own their bytes.
 class KeptRecords {
@@ -45,6 +49,10 @@ struct EncodedBatch {
   KeptRecords rows;
   KeptRecords events;
   TimeRange times;
+  int64_t unplaced = 0;  ///< Rows with a null key or time, which it leaves out.
 };
+
+/// Where a field declares no length, the active version's vectors say what it is.
+Status RequireVectorLengths(const ViewState& state, const Layout& layout, const arrow::Table& rows);
 
 }  // namespace featurewell

@@ -10,7 +10,6 @@
 #include <arrow/table.h>
 
 #include "online/feast_redis.h"
-#include "online/vector_index.h"
 #include "publish/live_targets.h"
 #include "publish/live_writes.h"
 #include "publish/pushed_rows.h"
@@ -80,18 +79,14 @@ struct Write {
   resp::Commands for_feast;
 };
 
-/// Where a field declares no length, the active version's vectors say what it is.
-Status RequireVectorLengths(const LiveTargets& targets, const arrow::Table& rows) {
-  const Version* active = targets.state.FindVersion(targets.state.active);
-  if (active == nullptr || active->revision != targets.defined->revision) return Status::OK();
-  for (const auto& [name, length] : active->vector_lengths) {
-    Field feature{{.name = name}};
-    feature.vector_length = length;
-    for (const ArrayPtr& piece : rows.GetColumnByName(name)->chunks()) {
-      ARROW_RETURN_NOT_OK(Vectors::Of(piece, feature));
-    }
-  }
-  return Status::OK();
+Result<EncodedBatch> EncodeWhole(LayoutPtr layout, const TablePtr& rows, const FeastRedis* feast,
+                                 Nanos arrival, Execution& execution) {
+  ARROW_ASSIGN_OR_RAISE(EncodedBatch batch,
+                        EncodedBatch::Of(std::move(layout), rows, feast, arrival, execution));
+  if (batch.unplaced == 0) return batch;
+  return Error(ErrorKind::kData, FormatCount(batch.unplaced), " of the rows ",
+               batch.unplaced == 1 ? "has" : "have",
+               " a null key or time. Fill those in, or leave the rows out.");
 }
 
 class Push {
@@ -179,7 +174,7 @@ class Push {
   Status CheckOffline(const FeatureView& view) const {
     ARROW_ASSIGN_OR_RAISE(const TablePtr rows, AsSeenBy(view, /*transforms=*/true));
     ARROW_ASSIGN_OR_RAISE(const LayoutPtr layout, DefinedLayout(view, rows, *opener_));
-    return EncodedBatch::Of(layout, rows, nullptr, arrival_, execution()).status();
+    return EncodeWhole(layout, rows, nullptr, arrival_, execution()).status();
   }
 
   Result<Write> Encode(const FeatureView& view, const OnlineStore& store) {
@@ -188,7 +183,7 @@ class Push {
     ARROW_ASSIGN_OR_RAISE(write.targets, LiveTargets::Find(*project_, store, view, rows, *opener_));
     ARROW_ASSIGN_OR_RAISE(
         write.batches.emplace_back(),
-        EncodedBatch::Of(write.targets.defined, rows, store.feast(), arrival_, execution()));
+        EncodeWhole(write.targets.defined, rows, store.feast(), arrival_, execution()));
     if (const TimeRange times = write.batches[0].times;
         !times.empty() && times.last > arrival_ + kClockSlack) {
       return Error(ErrorKind::kData, "a row is dated ", FormatInstant(times.last),
@@ -201,11 +196,11 @@ class Push {
       return write;
     }
     ARROW_RETURN_NOT_OK(RequireNoneLate(write));
-    ARROW_RETURN_NOT_OK(RequireVectorLengths(write.targets, *rows));
+    ARROW_RETURN_NOT_OK(RequireVectorLengths(write.targets.state, *write.targets.defined, *rows));
     for (const LayoutPtr& other : write.targets.others) {
       const bool is_same_function =
           other->view.transform.text == view.transform.text || !view.transforms_its_source();
-      auto batch = is_same_function ? EncodedBatch::Of(other, rows, nullptr, arrival_, execution())
+      auto batch = is_same_function ? EncodeWhole(other, rows, nullptr, arrival_, execution())
                                     : Status::Invalid("its function has changed.");
       if (batch.ok()) {
         write.batches.push_back(*std::move(batch));

@@ -25,10 +25,11 @@ inline constexpr Kind kViews{"feature_views", "feature view", ErrorKind::kViewNo
 inline constexpr Kind kServices{"feature_services", "feature service", ErrorKind::kServiceNotFound};
 inline constexpr Kind kSavedDatasets{"saved_datasets", "saved dataset",
                                      ErrorKind::kDatasetNotFound};
+inline constexpr Kind kPipelines{"pipelines", "pipeline", ErrorKind::kArgument};
 
 /// In the order in which they depend on each other.
-inline constexpr std::array kKinds{kProjects, kEntities, kSources,
-                                   kViews,    kServices, kSavedDatasets};
+inline constexpr std::array kKinds{kProjects, kEntities,      kSources,  kViews,
+                                   kServices, kSavedDatasets, kPipelines};
 
 Result<Kind> KindNamed(std::string_view key);
 

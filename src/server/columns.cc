@@ -13,7 +13,7 @@ constexpr size_t kMostColumns = 10'000;
 
 /// Null unless it has entries, or is a list of such.
 TypePtr TextTypeFor(const DType& dtype) {
-  if (dtype.name == "Array" || dtype.name == "Set") {
+  if (IsCollection(dtype)) {
     const TypePtr element = TextTypeFor(dtype.children[0]);
     return element ? arrow::list(element) : nullptr;
   }

@@ -38,13 +38,10 @@ std::string DayOf(const LogEntry& entry) {
 }
 
 Status WriteFile(const std::filesystem::path& folder, const std::vector<TablePtr>& tables) {
-  ARROW_ASSIGN_OR_RAISE(TablePtr all, arrow::ConcatenateTables(tables));
-  const auto schema = all->schema();
+  ARROW_ASSIGN_OR_RAISE(const TablePtr all, arrow::ConcatenateTables(tables));
   Execution execution({.threads = 1});
-  return WriteTables(
-             {.path = folder / Concat(NowMicros(), "-", ToHex(RandomId()), ".parquet")}, schema,
-             [&] { return std::exchange(all, nullptr); }, execution)
-      .status();
+  return WriteTable({.path = folder / Concat(NowMicros(), "-", ToHex(RandomId()), ".parquet")}, all,
+                    execution);
 }
 
 }  // namespace

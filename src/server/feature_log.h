@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-#include "server/log.h"
+#include "runtime/log.h"
 #include "server/log_rows.h"
 #include "server/metrics.h"
 

@@ -87,9 +87,7 @@ Result<RequestBody> RequestBody::Parse(http::Message& request,
     json = arrow.json.empty() ? "{}" : std::move(arrow.json);
     body.arrow_columns_ = std::move(arrow.columns);
   }
-  const auto parse = [&] { return LooseJson::Parse(json, LooseValue::kDeepest, kMostValues); };
-  Result<LooseJson> parsed = parse();
-  if (!parsed.ok() && !KindOf(parsed.status()) && QuoteBareNumbers(json)) parsed = parse();
+  Result<LooseJson> parsed = LooseJson::Parse(json, LooseValue::kDeepest, kMostValues);
   if (KindOf(parsed.status())) return parsed.status();
   if (!parsed.ok() || !Is<LooseValue::Entries>(parsed->root)) {
     return Malformed("", "The body must be one JSON object", parsed.ok() ? "" : ": ",

@@ -52,9 +52,7 @@ Result<std::vector<Dataset::File>> OpenFolders(const std::vector<fs::path>& fold
 
 Result<DataFilePtr> RowsBeyond(const Dataset::File& file, const Source& source,
                                const TimeColumn& time, Nanos cut, Execution& execution) {
-  ARROW_ASSIGN_OR_RAISE(const DatasetPtr alone,
-                        Dataset::Make(file.name, {{.name = file.name, .data = file.data}}, {}));
-  ARROW_ASSIGN_OR_RAISE(const TablePtr pieces, ReadTable(*alone, execution));
+  ARROW_ASSIGN_OR_RAISE(const TablePtr pieces, ReadAsStored(file, execution));
   ARROW_ASSIGN_OR_RAISE(const auto rows, pieces->CombineChunksToBatch());
   if (!rows->GetColumnByName(time.name)) return OpenTable(pieces->Slice(0, 0));
   ARROW_ASSIGN_OR_RAISE(const ArrayPtr times, time.Read(rows->GetColumnByName(time.name)));
@@ -73,7 +71,8 @@ Result<DataFilePtr> RowsBeyond(const Dataset::File& file, const Source& source,
 }  // namespace
 
 fs::path Archive::FolderOf(Shelf shelf, const std::string& owner) const {
-  constexpr std::array<std::string_view, 4> kShelves{"appended", "pushed", "push-sources", "views"};
+  constexpr std::array kShelves{"appended", "pushed",    "push-sources", "views",
+                                "streams",  "snapshots", "dead-letters"};
   constexpr size_t kLongestName = 100;
   // A source's name may be a path of any length.
   const std::string name = Concat(ToHex(HashBytes(owner)), "-", arrow::util::UriEscape(owner));
@@ -85,9 +84,7 @@ fs::path Archive::FileOf(Shelf shelf, const std::string& owner, uint64_t batch) 
 }
 
 Status Archive::Write(const fs::path& file, const TablePtr& rows, Execution& execution) {
-  TablePtr unwritten = rows;
-  const auto next = [&]() -> Result<TablePtr> { return std::exchange(unwritten, nullptr); };
-  const Status written = WriteTables({.path = file}, rows->schema(), next, execution).status();
+  const Status written = WriteTable({.path = file}, rows, execution);
   return KindOf(written) == ErrorKind::kOutputExists ? Status::OK() : written;
 }
 
@@ -100,6 +97,28 @@ Result<std::vector<Dataset::File>> Archive::Appended(const FeatureView& view,
 
 Result<std::vector<Dataset::File>> Archive::Live(const FeatureView& view,
                                                  Execution& execution) const {
+  ARROW_ASSIGN_OR_RAISE(std::vector<Dataset::File> files, Pushed(view, execution));
+  const StreamArchive stream = StreamOf(view.push_source);
+  if (folder_.empty() || view.push_source.empty() || !stream.Exists()) return files;
+  ARROW_ASSIGN_OR_RAISE(const auto off, jobs().SwitchedOff());
+  if (!IsArchiving(view, off)) return files;
+  ARROW_ASSIGN_OR_RAISE(auto streamed, stream.Open({}, execution));
+  std::ranges::move(streamed, std::back_inserter(files));
+  return files;
+}
+
+Status Archive::Forget(const std::vector<std::string>& views) const {
+  for (const std::string& view : views) {
+    std::error_code error;
+    fs::remove_all(FolderOf(Shelf::kSnapshots, view), error);
+    if (error) return Status::IOError("Cannot remove a snapshot: ", error.message(), ".");
+    ARROW_RETURN_NOT_OK(jobs().ForgetView(view));
+  }
+  return Status::OK();
+}
+
+Result<std::vector<Dataset::File>> Archive::Pushed(const FeatureView& view,
+                                                   Execution& execution) const {
   if (folder_.empty()) return std::vector<Dataset::File>();
   std::vector<fs::path> folders{FolderOf(Shelf::kPushed, view.source.name)};
   if (!view.aggregations.empty()) {

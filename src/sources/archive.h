@@ -5,12 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "sources/dataset.h"
+#include "registry/job_book.h"
+#include "sources/stream_archive.h"
 
 namespace featurewell {
 
-/// Rows that were pushed or appended. Each batch is a Parquet file in the state folder, so the
-/// user's own files are never changed. Any number of processes may add to it.
+/// Rows that were pushed, streamed or appended. Each batch is a Parquet file in the state folder,
+/// so the user's own files are never changed. Any number of processes may add to it.
 class Archive {
  public:
   /// Who sees a batch.
@@ -19,6 +20,9 @@ class Archive {
     kPushed,    ///< The same views, as live rows.
     kWindowsOfPushSource,
     kWindowsOfView,
+    kStreamed,  ///< The views of a Kafka or push source. See `StreamArchive`.
+    kSnapshots,
+    kDeadLetters,
   };
 
   /// With an empty `folder` it holds nothing.
@@ -35,11 +39,30 @@ class Archive {
   Result<std::vector<Dataset::File>> Appended(const FeatureView& view, Execution& execution) const;
   Result<std::vector<Dataset::File>> Live(const FeatureView& view, Execution& execution) const;
 
- private:
+  /// Those of `Live` that no stream brought.
+  Result<std::vector<Dataset::File>> Pushed(const FeatureView& view, Execution& execution) const;
+
+  StreamArchive StreamOf(const std::string& source) const {
+    return StreamArchive(FolderOf(Shelf::kStreamed, source));
+  }
+  JobBook jobs() const { return JobBook(folder_ / "jobs.sqlite"); }
+
+  /// Removes the snapshots and switches of views that have been deleted.
+  Status Forget(const std::vector<std::string>& views) const;
+
   std::filesystem::path FolderOf(Shelf shelf, const std::string& owner) const;
 
+ private:
   std::filesystem::path folder_;
 };
+
+/// Whether streamed rows are part of the view's history. For windows they always are.
+inline bool IsArchiving(const FeatureView& view, const JobBook::Names& switched_off) {
+  // The archive has events as they came, and not as a view's function would make them.
+  if (!view.transform.mode.empty()) return false;
+  return !view.aggregations.empty() ||
+         !switched_off.contains(PipelineName(view.name, SinkKind::kArchive));
+}
 
 /// Of the rows of `live`, those that count beside the batch events of `batch`: see `LiveFrom`.
 Result<std::vector<Dataset::File>> BeyondTheCut(const Source& source, const Dataset& batch,

@@ -8,6 +8,7 @@
 #include <span>
 
 #include <arrow/io/file.h>
+#include <arrow/io/memory.h>
 #include <arrow/util/io_util.h>
 #include <arrow/util/uri.h>
 
@@ -95,6 +96,7 @@ Result<std::vector<StoredFile>> List(const fs::path& path) {
 }  // namespace
 
 Result<std::shared_ptr<arrow::io::RandomAccessFile>> StoredFile::Open() const {
+  if (content) return std::make_shared<arrow::io::BufferReader>(content);
   ARROW_ASSIGN_OR_RAISE(auto file, arrow::io::ReadableFile::Open(path, ScratchPool()));
   struct stat status{};
   if (fstat(file->file_descriptor(), &status) != 0 || VersionOf(status) != version) {

@@ -29,6 +29,7 @@ struct StoredFile {
   Version version;
   /// From the `name=value` folders above the file. Hive's default partition is null.
   std::map<std::string, std::optional<std::string>> partition;
+  std::shared_ptr<arrow::Buffer> content;  ///< If it has been read already.
 
   /// A job reads a file more than once, and must not mix two versions of it: this fails if the
   /// file has changed.

@@ -150,6 +150,12 @@ Result<std::shared_ptr<arrow::Table>> ReadTable(const Dataset& dataset, Executio
   return arrow::Table::Make(arrow::schema(std::move(fields)), std::move(columns), dataset.rows());
 }
 
+Result<TablePtr> ReadAsStored(const Dataset::File& file, Execution& execution) {
+  ARROW_ASSIGN_OR_RAISE(const DatasetPtr alone,
+                        Dataset::Make(file.name, {{.name = file.name, .data = file.data}}, {}));
+  return ReadTable(*alone, execution);
+}
+
 Result<ArrayPtr> Sample(const Dataset& dataset, const std::string& column) {
   constexpr int64_t kSampleRows = 256;
   if (dataset.part_count() == 0) return nullptr;

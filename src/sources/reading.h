@@ -37,6 +37,9 @@ Result<std::vector<WantedColumn>> AllColumns(const Dataset& dataset, Execution& 
 
 Result<std::shared_ptr<arrow::Table>> ReadTable(const Dataset& dataset, Execution& execution);
 
+/// One file of the archive, in its own columns and types.
+Result<TablePtr> ReadAsStored(const Dataset::File& file, Execution& execution);
+
 /// The first rows of a column, as stored; null if there are no rows.
 Result<ArrayPtr> Sample(const Dataset& dataset, const std::string& column);
 

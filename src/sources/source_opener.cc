@@ -24,6 +24,7 @@ Result<DatasetPtr> NoRowsOf(const FeatureView& view) {
       if (fields == &view.features && !IsStored(view, field.name)) continue;
       const TypePtr type = ResolveType(field.dtype, arrow::null());
       if (type->id() == arrow::Type::NA) {
+        if (FindNamed(view.source.schema, field.name) != nullptr) continue;
         return Error(ErrorKind::kDefinition, "with no batch source, nothing says what type ",
                      Quote(field.name), " has. Add it to the view's schema.");
       }
@@ -87,7 +88,11 @@ Result<std::string> SourceOpener::VersionOf(const FeatureView& view) {
   ARROW_ASSIGN_OR_RAISE(const auto stored, List(view.source));
   ARROW_ASSIGN_OR_RAISE(const auto appended, archive().Appended(view, execution()));
   ARROW_ASSIGN_OR_RAISE(const auto live, archive().Live(view, execution()));
-  std::string version = Concat(appended.size(), " ", live.size());
+  int64_t live_rows = 0;
+  for (const Dataset::File& file : live) {
+    for (const int64_t rows : file.data->part_rows()) live_rows += rows;
+  }
+  std::string version = Concat(appended.size(), " ", live_rows);
   for (const StoredFile& file : stored) {
     version += Concat("\n", file.path, " ", ToString(file.version));
   }

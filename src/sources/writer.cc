@@ -9,7 +9,6 @@
 #include <parquet/arrow/writer.h>
 
 #include "model/conform.h"
-#include "sources/atomic_output.h"
 #include "sources/formats.h"
 
 namespace featurewell {
@@ -23,7 +22,9 @@ constexpr int64_t kBatchRows = int64_t{64} * 1024;
 class ParquetWriter : public arrow::ipc::RecordBatchWriter {
  public:
   static Result<std::shared_ptr<RecordBatchWriter>> Open(const OutputPtr& output,
-                                                         const SchemaPtr& schema, int threads) {
+                                                         const SchemaPtr& schema,
+                                                         const Destination& destination,
+                                                         int threads) {
     parquet::WriterProperties::Builder properties;
     properties.compression(arrow::Compression::SNAPPY)->enable_page_checksum();
     // A row group is held in memory until it is full.
@@ -32,6 +33,7 @@ class ParquetWriter : public arrow::ipc::RecordBatchWriter {
       // Measurements seldom repeat, and hashing them to find that out is most of the cost.
       if (arrow::is_floating(field->type()->id())) properties.disable_dictionary(field->name());
     }
+    for (const std::string& name : destination.varied_columns) properties.disable_dictionary(name);
     parquet::ArrowWriterProperties::Builder arrow_properties;
     arrow_properties.store_schema()->set_use_threads(threads > 1);
     auto writer = std::make_shared<ParquetWriter>();
@@ -124,51 +126,71 @@ std::filesystem::path FolderOf(const Destination& destination) {
   return folder;
 }
 
+Status TableWriter::InContext(const std::function<Status()>& step) const {
+  return featurewell::InContext(Catching(step), ErrorKind::kOutput,
+                                Concat("Cannot write ", Quote(destination_.path.string())));
+}
+
+Result<TableWriter> TableWriter::Open(Destination destination, const arrow::Schema& schema,
+                                      Execution& execution) {
+  TableWriter own;
+  const Destination& to = own.destination_ = std::move(destination);
+  own.execution_ = &execution;
+  ARROW_RETURN_NOT_OK(own.InContext([&]() -> Status {
+    ARROW_ASSIGN_OR_RAISE(const Format format, FormatOf(to));
+    ARROW_ASSIGN_OR_RAISE(own.output_, Begin(to, format));
+    ARROW_ASSIGN_OR_RAISE(own.file_, arrow::io::FileOutputStream::Open(own.output_->draft_file()));
+    own.stored_ = StoredSchema(schema, to, format);
+    return (format == Format::kParquet
+                ? ParquetWriter::Open(own.file_, own.stored_, to, execution.threads())
+                : arrow::ipc::MakeFileWriter(own.file_, own.stored_))
+        .Value(&own.writer_);
+  }));
+  return own;
+}
+
+Status TableWriter::Write(const TablePtr& table) {
+  execution_->BeginStage("Writing", table->num_rows());
+  return InContext([&]() -> Status {
+    arrow::TableBatchReader batches(table);
+    batches.set_chunksize(kBatchRows);
+    for (const auto& next_batch : batches) {
+      ARROW_ASSIGN_OR_RAISE(BatchPtr batch, next_batch);
+      ARROW_RETURN_NOT_OK(RequirePartitionValues(*batch, destination_));
+      ARROW_ASSIGN_OR_RAISE(batch, AsStored(*batch, stored_));
+      ARROW_RETURN_NOT_OK(writer_->WriteRecordBatch(*batch));
+      ARROW_RETURN_NOT_OK(execution_->Advance(batch->num_rows()));
+    }
+    return Status::OK();
+  });
+}
+
+Status TableWriter::Commit() {
+  return InContext([&] {
+    ARROW_RETURN_NOT_OK(writer_->Close());
+    ARROW_RETURN_NOT_OK(file_->Close());
+    return output_->Commit();
+  });
+}
+
+Status WriteTable(Destination destination, const TablePtr& table, Execution& execution) {
+  ARROW_ASSIGN_OR_RAISE(auto writer,
+                        TableWriter::Open(std::move(destination), *table->schema(), execution));
+  ARROW_RETURN_NOT_OK(writer.Write(table));
+  return writer.Commit();
+}
+
 Result<int64_t> WriteTables(const Destination& destination, const SchemaPtr& schema,
                             const TableSupplier& next, Execution& execution) {
-  // Only failures of writing get this context; those of `next` say what they are themselves.
-  const auto writing = [&](const auto& step) {
-    return InContext(Catching(step), ErrorKind::kOutput,
-                     Concat("Cannot write ", Quote(destination.path.string())));
-  };
-  std::unique_ptr<AtomicOutput> output;
-  OutputPtr file;
-  SchemaPtr stored;
-  std::shared_ptr<arrow::ipc::RecordBatchWriter> writer;
-  ARROW_RETURN_NOT_OK(writing([&]() -> Status {
-    ARROW_ASSIGN_OR_RAISE(const Format format, FormatOf(destination));
-    ARROW_ASSIGN_OR_RAISE(output, Begin(destination, format));
-    ARROW_ASSIGN_OR_RAISE(file, arrow::io::FileOutputStream::Open(output->draft_file()));
-    stored = StoredSchema(*schema, destination, format);
-    return (format == Format::kParquet ? ParquetWriter::Open(file, stored, execution.threads())
-                                       : arrow::ipc::MakeFileWriter(file, stored))
-        .Value(&writer);
-  }));
-
+  ARROW_ASSIGN_OR_RAISE(auto writer, TableWriter::Open(destination, *schema, execution));
   int64_t rows = 0;
   while (true) {
     ARROW_ASSIGN_OR_RAISE(const auto table, next());
     if (!table) break;
     rows += table->num_rows();
-    execution.BeginStage("Writing", table->num_rows());
-    ARROW_RETURN_NOT_OK(writing([&]() -> Status {
-      arrow::TableBatchReader batches(table);
-      batches.set_chunksize(kBatchRows);
-      for (const auto& next_batch : batches) {
-        ARROW_ASSIGN_OR_RAISE(BatchPtr batch, next_batch);
-        ARROW_RETURN_NOT_OK(RequirePartitionValues(*batch, destination));
-        ARROW_ASSIGN_OR_RAISE(batch, AsStored(*batch, stored));
-        ARROW_RETURN_NOT_OK(writer->WriteRecordBatch(*batch));
-        ARROW_RETURN_NOT_OK(execution.Advance(batch->num_rows()));
-      }
-      return Status::OK();
-    }));
+    ARROW_RETURN_NOT_OK(writer.Write(table));
   }
-  ARROW_RETURN_NOT_OK(writing([&] {
-    ARROW_RETURN_NOT_OK(writer->Close());
-    ARROW_RETURN_NOT_OK(file->Close());
-    return output->Commit();
-  }));
+  ARROW_RETURN_NOT_OK(writer.Commit());
   return rows;
 }
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..errors import FeaturewellError
-from . import backfill, catalog, definitions, online, server, train
+from . import backfill, catalog, definitions, online, server, stream, train
 from .context import Repository
 
 
@@ -56,6 +56,7 @@ for _command in (
     *catalog.COMMANDS,
     *online.COMMANDS,
     *server.COMMANDS,
+    *stream.COMMANDS,
     train.train,
     backfill.backfill,
 ):

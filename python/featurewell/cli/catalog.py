@@ -15,6 +15,7 @@ from ..entity import Entity
 from ..errors import FeatureNotFoundException, ProjectObjectNotFoundException
 from ..expression_view import ComputedView
 from ..feature_service import FeatureService
+from ..pipeline import Pipeline
 from ..project import Project
 from ..saved_dataset import SavedDataset
 from ..stream_feature_view import StreamFeatureView
@@ -152,6 +153,9 @@ COMMANDS = (
     _views("on-demand-feature-views", ComputedView),
     _stored(
         "feature-services", FeatureService, {"VIEWS": lambda s: _names(s["projections"], "view")}
+    ),
+    _stored(
+        "pipelines", Pipeline, {"GROUP": _column("group"), "STANDALONE": _column("standalone")}
     ),
     _stored("saved-datasets", SavedDataset, {"ROWS": _column("rows"), "PATH": _column("path")}),
     _group("features", _all_features, _one_feature, {"TYPE": _column("dtype")}),

@@ -163,6 +163,7 @@ class RedisStore final : public Store {
   /// Redis spends about 100 bytes on each key.
   size_t bucket_bytes() const override { return 180; }
   int64_t key_ttl_seconds() const override { return ttl_; }
+  uint64_t interruptions() const override { return redis_.breaks(); }
 
   Result<Found> Read(const Wanted& wanted) const override {
     const size_t buckets = wanted.buckets.size();

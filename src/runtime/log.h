@@ -8,7 +8,7 @@
 
 #include "model/json.h"
 
-namespace featurewell::server {
+namespace featurewell {
 
 /// Writes a line of JSON for each event to standard error. Safe from many threads.
 class Log {
@@ -37,4 +37,4 @@ class Log {
   std::map<std::string, Repeated> repeated_;
 };
 
-}  // namespace featurewell::server
+}  // namespace featurewell

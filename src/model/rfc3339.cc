@@ -1,10 +1,10 @@
-#include "server/rfc3339.h"
+#include "model/rfc3339.h"
 
 #include <algorithm>
 #include <array>
 #include <chrono>
 
-namespace featurewell::server {
+namespace featurewell {
 
 void AppendRfc3339(std::string& out, int64_t seconds, int32_t nanos) {
   namespace chrono = std::chrono;
@@ -36,4 +36,4 @@ void AppendRfc3339(std::string& out, int64_t seconds, int32_t nanos) {
   out.append(text.data(), length + 1);
 }
 
-}  // namespace featurewell::server
+}  // namespace featurewell

@@ -5,7 +5,7 @@
 
 #include "model/time.h"
 
-namespace featurewell::server {
+namespace featurewell {
 
 /// "2026-01-15T08:30:00.250Z", as protobuf's JSON has it: with 0, 3, 6 or 9 digits after the point,
 /// and within the years 1 to 9999. An answer can have thousands, and strftime is slow.
@@ -17,4 +17,4 @@ inline void AppendRfc3339(std::string& out, Nanos instant) {
                 static_cast<int32_t>(instant - (seconds * kNanosPerSecond)));
 }
 
-}  // namespace featurewell::server
+}  // namespace featurewell

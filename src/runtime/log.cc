@@ -1,13 +1,13 @@
-#include "server/log.h"
+#include "runtime/log.h"
 
 #include <array>
 #include <cstdio>
 #include <ranges>
 #include <utility>
 
-#include "server/rfc3339.h"
+#include "model/rfc3339.h"
 
-namespace featurewell::server {
+namespace featurewell {
 
 Log::~Log() {
   std::ignore = Catching([&] {
@@ -54,4 +54,4 @@ void Log::Flush() {
   }
 }
 
-}  // namespace featurewell::server
+}  // namespace featurewell

@@ -1,0 +1,16 @@
+"""The native stream workers. Requests and answers are JSON."""
+
+from collections.abc import Callable
+
+import pyarrow as pa
+
+from ._core import Store
+from ._engine import Call
+
+def work(store: Store, options: str, should_stop: Callable[[], bool], /) -> str: ...
+def dry_run(
+    store: Store, source: str, input_path: str, sample: int, /
+) -> tuple[str, dict[str, pa.Table]]: ...
+def jobs(store: Store, names: list[str], /) -> str: ...
+def switch(store: Store, view: str, sink: str, on: bool, /) -> None: ...
+def perform(store: Store, call: Call, /) -> str: ...
