@@ -79,7 +79,9 @@ if(FEATUREWELL_TESTS)
   add_subdirectory(tests/cpp)
   # Tests and benchmarks build these as users would. Here they are only described, for clang-tidy.
   add_library(sdk_programs OBJECT EXCLUDE_FROM_ALL
-    examples/cpp/ranker.cc benchmarks/online/reader.cc benchmarks/server/load.cc)
+    examples/cpp/ranker.cc benchmarks/online/reader.cc benchmarks/server/load.cc
+    benchmarks/stream/bare_loop.cc benchmarks/stream/traffic.cc)
+  target_link_libraries(sdk_programs PRIVATE arrow)
   file(COPY "${PYARROW_FOLDER}/include/arrow/c/abi.h" DESTINATION include/featurewell)
   target_include_directories(sdk_programs PRIVATE include "${PROJECT_BINARY_DIR}/include")
 endif()

@@ -89,7 +89,7 @@ test-servers: build/feast/installed build/kvrocks build/opensearch
 
 # These come from conda-forge. Without micromamba, their tests are skipped.
 build/kvrocks: PACKAGE = kvrocks
-build/opensearch: PACKAGE = opensearch=2.19
+build/opensearch: PACKAGE = --no-deps opensearch=2.19
 build/kvrocks build/opensearch:
 	@! command -v micromamba >/dev/null || \
 		micromamba create --yes --quiet --prefix $(abspath $@) --channel conda-forge $(PACKAGE)

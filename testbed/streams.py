@@ -3,6 +3,7 @@
 import http.client
 import json
 import logging
+import os
 import shutil
 import subprocess
 import sys
@@ -53,6 +54,7 @@ class Kafka(Server):
             "controller.listener.names": "CONTROLLER",
             "listeners": f"{public},CONTROLLER://{controller}",
             "advertised.listeners": public,
+            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
             "sasl.enabled.mechanisms": "PLAIN",
             "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
             "ssl.keystore.type": "PEM",
@@ -149,12 +151,19 @@ class Kafka(Server):
 
 class OpenSearch(Server):
     def __init__(self) -> None:
-        executable = program("opensearch", BUILD / "opensearch" / "bin")
-        super().__init__()
+        installed = Path(program("opensearch", BUILD / "opensearch" / "bin")).resolve().parents[1]
+        java = Path(program("java")).resolve().parents[1]
+        # It refuses to run as root, and writes to its own folder.
+        user = "nobody" if os.geteuid() == 0 else None
+        super().__init__(user)
         self.url = f"http://{self.address}"
-        shutil.copytree(Path(executable).resolve().parents[1] / "config", self.folder / "config")
+        home = shutil.copytree(
+            installed, self.folder / "home", ignore=shutil.ignore_patterns("*geoip")
+        )
+        for path in (home, *home.rglob("*")) if user else ():
+            shutil.chown(path, user)
         self.environment = {
-            "OPENSEARCH_PATH_CONF": str(self.folder / "config"),
+            "OPENSEARCH_JAVA_HOME": str(java),
             "OPENSEARCH_JAVA_OPTS": "-Xms256m -Xmx512m -Xlog:disable -XX:TieredStopAtLevel=1",
         }
         settings = {
@@ -162,11 +171,12 @@ class OpenSearch(Server):
             "http.port": self.port,
             "transport.port": free_port(),
             "discovery.type": "single-node",
-            "path.data": self.folder / "data",
-            "path.logs": self.folder / "logs",
             "cluster.routing.allocation.disk.threshold_enabled": "false",
         }
-        self.command = [executable, *(f"-E{name}={value}" for name, value in settings.items())]
+        self.command = [
+            str(home / "bin" / "opensearch"),
+            *(f"-E{name}={value}" for name, value in settings.items()),
+        ]
         self.start(120)
 
     def is_ready(self) -> object:

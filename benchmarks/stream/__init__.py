@@ -1,0 +1,1 @@
+"""Times the stream worker beside a bare loop and a Python consumer of Feast."""
