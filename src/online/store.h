@@ -60,6 +60,8 @@ class Store {
     uint64_t expected_tag = 0;  ///< Zero if there must be no root.
     std::string root;
     std::vector<std::pair<std::string, std::string>> nodes;
+    /// If not zero, the root does not shrink, and this many bytes after its tag stay as they are.
+    size_t unchanged = 0;
   };
   enum class Expiry : uint8_t { kNever, kWithKeyTtl };
 

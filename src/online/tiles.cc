@@ -13,7 +13,6 @@
 namespace featurewell {
 namespace {
 
-constexpr size_t kMostTilesInNode = 48;
 constexpr size_t kMostGroups = 24;
 constexpr size_t kLargestState = 8192;
 
@@ -69,7 +68,9 @@ void AppendTile(const Tile& tile, std::string& out) {
 }
 
 std::string EncodeTiles(std::span<const Tile> tiles) {
+  constexpr size_t kUsualBytes = 48;
   std::string bytes;
+  bytes.reserve(tiles.size() * kUsualBytes);
   for (const Tile& tile : tiles) AppendTile(tile, bytes);
   return bytes;
 }

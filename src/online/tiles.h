@@ -27,6 +27,9 @@ namespace featurewell {
 /// The furthest that a pushed event may be ahead of the clock.
 inline constexpr Nanos kClockSlack = Nanos{5} * 60 * kNanosPerSecond;
 
+/// Unless they are all of one instant.
+inline constexpr size_t kMostTilesInNode = 48;
+
 /// It points into the bytes that it was read or made from.
 struct Tile {
   static constexpr int kEvent = -2;

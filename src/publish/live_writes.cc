@@ -4,6 +4,7 @@
 #include <chrono>
 #include <deque>
 #include <optional>
+#include <ranges>
 #include <utility>
 
 #include "online/served_view.h"
@@ -32,6 +33,7 @@ Result<std::vector<KeyRecords>> Attempt(const OnlineStore& store, uint64_t space
   ARROW_ASSIGN_OR_RAISE(Changes planned, plan(keys, found.cells));
   std::vector<Store::Change> changes;
   std::vector<KeyRecords> changed;
+  changes.reserve(keys.size());
   for (size_t i = 0; i < keys.size(); ++i) {
     auto& change = planned[i];
     if (!change) continue;
@@ -48,31 +50,54 @@ Result<std::vector<KeyRecords>> Attempt(const OnlineStore& store, uint64_t space
   return lost;
 }
 
-Status Update(const OnlineStore& store, uint64_t space, Store::Expiry expiry,
-              std::vector<Record> records, const Planner& plan) {
-  constexpr size_t kKeysPerTrip = 8192;
-  constexpr std::chrono::seconds kPatience{60};
-  std::vector<KeyRecords> keys;
+Status UpdateSome(const OnlineStore& store, uint64_t space, Store::Expiry expiry,
+                  std::vector<KeyRecords> left, const Planner& plan) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+  for (int attempt = 0; !left.empty(); ++attempt) {
+    if (attempt > 0) BackOff(attempt);
+    if (attempt > 0 && std::chrono::steady_clock::now() > deadline) {
+      return store.Named(Error(ErrorKind::kStore, "other writers keep changing a key. Try again."));
+    }
+    ARROW_ASSIGN_OR_RAISE(left, Attempt(store, space, expiry, left, plan));
+  }
+  return Status::OK();
+}
+
+/// In the stores' own order, so that a batch touches few pages and writers lock rows alike.
+Result<std::vector<KeyRecords>> OrderedKeys(std::vector<Record>& records) {
+  // Comparing the first bytes as a number spares most comparisons two cache misses.
+  std::vector<std::pair<uint64_t, KeyRecords>> headed;
   ARROW_RETURN_NOT_OK(ForEachKey(records, [&](KeyRecords own) {
-    keys.push_back(own);
+    uint64_t head = 0;
+    for (size_t i = 0; i < sizeof(head); ++i) {
+      head = (head << 8U) | (i < own[0].key.size() ? static_cast<uint8_t>(own[0].key[i]) : 0U);
+    }
+    headed.emplace_back(head, own);
     return Status::OK();
   }));
-  // In the stores' own order, so that a batch touches few pages and writers lock rows alike.
-  std::ranges::sort(keys, {}, [](KeyRecords own) { return own[0].key; });
-  for (std::span<const KeyRecords> rest = keys; !rest.empty();) {
-    std::vector<KeyRecords> left(
-        rest.begin(), rest.begin() + std::min<std::ptrdiff_t>(std::ssize(rest), kKeysPerTrip));
-    rest = rest.subspan(left.size());
-    const auto deadline = std::chrono::steady_clock::now() + kPatience;
-    for (int attempt = 0; !left.empty(); ++attempt) {
-      if (attempt > 0) BackOff(attempt);
-      if (attempt > 0 && std::chrono::steady_clock::now() > deadline) {
-        return store.Named(
-            Error(ErrorKind::kStore, "other writers keep changing a key. Try again."));
-      }
-      ARROW_ASSIGN_OR_RAISE(left, Attempt(store, space, expiry, left, plan));
-    }
-  }
+  std::ranges::sort(headed, [](const auto& one, const auto& other) {
+    return one.first != other.first ? one.first < other.first
+                                    : one.second[0].key < other.second[0].key;
+  });
+  const auto keys = std::views::values(headed);
+  return std::vector(keys.begin(), keys.end());
+}
+
+/// `execution` may be null.
+Status Update(const OnlineStore& store, uint64_t space, Store::Expiry expiry,
+              std::vector<Record> records, const Planner& plan, Execution* execution = nullptr) {
+  // Few enough that their roots stay in the processor's cache.
+  constexpr size_t kKeysPerTrip = 2048;
+  ARROW_ASSIGN_OR_RAISE(const std::vector<KeyRecords> keys, OrderedKeys(records));
+  const size_t trips = (keys.size() + kKeysPerTrip - 1) / kKeysPerTrip;
+  const auto make_trip = [&](size_t trip) {
+    const auto start_of = [&](size_t i) {
+      return keys.begin() + static_cast<std::ptrdiff_t>(i * keys.size() / trips);
+    };
+    return UpdateSome(store, space, expiry, {start_of(trip), start_of(trip + 1)}, plan);
+  };
+  if (execution != nullptr) return execution->ParallelFor(trips, make_trip);
+  for (size_t trip = 0; trip < trips; ++trip) ARROW_RETURN_NOT_OK(make_trip(trip));
   return Status::OK();
 }
 
@@ -133,8 +158,8 @@ Status LiveWriter::WriteRows(std::vector<Record> rows, Ties ties) {
     const bool wins = ties == Ties::kReplace ? order >= 0 : order > 0;
     return wins ? std::optional(Tagged(row)) : std::nullopt;
   };
-  ARROW_RETURN_NOT_OK(
-      Update(*store_, space, Store::Expiry::kWithKeyTtl, std::move(rows), ForEachRoot(next)));
+  ARROW_RETURN_NOT_OK(Update(*store_, space, Store::Expiry::kWithKeyTtl, std::move(rows),
+                             ForEachRoot(next), execution_));
   return IsSearched(*layout_) ? MarkChange(*store_, space) : Status::OK();
 }
 
@@ -145,7 +170,7 @@ Status LiveWriter::WriteEvents(std::vector<Record> events) {
 
 /// A record with no value adds nothing to its key.
 Status LiveWriter::UpdateEvents(uint64_t space, std::vector<Record> events, int64_t drop_before) {
-  TileBuilder builder(*layout_->windows);
+  const Nanos reach = ReachOf(*layout_->windows);
   const auto plan = [&](std::span<const KeyRecords> keys,
                         std::span<const std::string_view> roots) -> Result<Changes> {
     // After the roots: a publish that has put old events back has announced itself by now.
@@ -156,16 +181,17 @@ Status LiveWriter::UpdateEvents(uint64_t space, std::vector<Record> events, int6
       const Record& first = keys[i][0];
       updates.emplace_back(first.key, roots[i],
                            first.value.empty() ? std::vector<Tile>() : OrderedEvents(keys[i]),
-                           oldest, ReachOf(*layout_->windows));
+                           oldest, reach);
     }
     std::vector<Store::Found> memory;
     ARROW_RETURN_NOT_OK(ReadNodes(*store_, space, updates, memory));
+    TileBuilder builder(*layout_->windows);
     Changes changes;
     changes.reserve(keys.size());
     for (TileUpdate& update : updates) changes.push_back(update.Apply(builder));
     return changes;
   };
-  return Update(*store_, space, Store::Expiry::kNever, std::move(events), plan);
+  return Update(*store_, space, Store::Expiry::kNever, std::move(events), plan, execution_);
 }
 
 Status LiveWriter::Hide(std::vector<Record> deletions) {

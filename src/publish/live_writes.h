@@ -13,9 +13,10 @@ namespace featurewell {
 /// however many writers there are, and a write that is repeated changes nothing. For one thread.
 class LiveWriter {
  public:
-  /// The revision must be in the store's manifest.
-  LiveWriter(const OnlineStore& store, LayoutPtr layout)
-      : store_(&store), layout_(std::move(layout)) {}
+  /// The revision must be in the store's manifest. With `execution`, some keys are worked on while
+  /// others are on their way to the store.
+  LiveWriter(const OnlineStore& store, LayoutPtr layout, Execution* execution = nullptr)
+      : store_(&store), layout_(std::move(layout)), execution_(execution) {}
 
   enum class Ties : uint8_t { kReplace, kKeep };
 
@@ -40,6 +41,7 @@ class LiveWriter {
 
   const OnlineStore* store_;
   LayoutPtr layout_;
+  Execution* execution_;
 };
 
 /// No version that is kept, or is being made, needs a live event before this.

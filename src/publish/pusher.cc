@@ -266,7 +266,7 @@ class Push {
       ARROW_ASSIGN_OR_RAISE(const std::string warning, write.targets.Prepare(*project_, *opener_));
       if (!warning.empty()) run_->warnings.push_back(warning);
       for (const EncodedBatch& batch : write.batches) {
-        LiveWriter writer(store, batch.layout);
+        LiveWriter writer(store, batch.layout, &execution());
         if (batch.layout->has_rows()) ARROW_RETURN_NOT_OK(writer.WriteRows(batch.rows.all()));
         if (batch.layout->has_events()) ARROW_RETURN_NOT_OK(writer.WriteEvents(batch.events.all()));
       }

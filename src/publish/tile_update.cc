@@ -13,15 +13,54 @@ TileUpdate::TileUpdate(std::string_view key, std::string_view root, std::vector<
       root_(WithoutTag(root)),
       events_(std::move(events)),
       drop_before_(drop_before) {
+  if (!events_.empty()) {
+    const Nanos expired = events_.back().first - reach;
+    drop_before_ = std::max(drop_before_, ClampToInt64(expired));
+    std::erase_if(events_, [&](const Tile& event) { return event.first < drop_before_; });
+    // Expired events wait until there are a few, since dropping one moves all the others.
+    is_done_ =
+        !events_.empty() && InsertInRoot(std::max<Nanos>(drop_before, expired - (reach / 8)));
+    if (is_done_) return;
+  }
   std::vector<Tile> tiles;
   ReadTiles(root_, tiles);
-  for (const std::vector<Tile>* some : {&tiles, &events_}) {
-    if (!some->empty()) {
-      drop_before_ = std::max(drop_before_, ClampToInt64(some->back().last - reach));
-    }
-  }
+  if (!tiles.empty())
+    drop_before_ = std::max(drop_before_, ClampToInt64(tiles.back().last - reach));
   std::erase_if(events_, [&](const Tile& event) { return event.first < drop_before_; });
   unexplored_.emplace_back(&root_, events_);
+}
+
+bool TileUpdate::InsertInRoot(Nanos kept_from) {
+  constexpr size_t kRoomForEvent = 48;
+  std::string root = Tagged("");
+  root.reserve(root.size() + root_.size() + (events_.size() * kRoomForEvent));
+  std::span<const Tile> left = events_;
+  size_t count = events_.size();
+  size_t copied = 0;
+  std::optional<size_t> unchanged;
+  const auto insert_before = [&](size_t end, const Tile& event) {
+    root += root_.substr(copied, end - copied);
+    copied = end;
+    unchanged = unchanged.value_or(end);
+    AppendTile(event, root);
+  };
+  Tile tile;
+  for (ByteReader in(root_); !in.is_done(); ++count) {
+    const size_t start = root_.size() - in.rest().size();
+    ReadTile(in, tile);
+    if (tile.last < kept_from || (tile.has_node() && !EventsOf(tile, events_).empty()))
+      return false;
+    for (; !left.empty() && left[0].first <= tile.first; left = left.subspan(1)) {
+      // It may be a repeat.
+      if (left[0].first == tile.first) return false;
+      insert_before(start, left[0]);
+    }
+  }
+  if (count > kMostTilesInNode) return false;
+  for (const Tile& event : left) insert_before(root_.size(), event);
+  change_.root = std::move(root.append(root_.substr(copied)));
+  change_.unchanged = unchanged.value_or(0);
+  return true;
 }
 
 std::span<const Tile> TileUpdate::EventsOf(const Tile& tile, std::span<const Tile> events) {
@@ -85,6 +124,7 @@ std::vector<Tile> TileUpdate::Rewrite(std::string_view node, std::span<const Til
 }
 
 std::optional<Store::Change> TileUpdate::Apply(TileBuilder& builder) {
+  if (is_done_) return std::move(change_);
   const std::vector<Tile> tiles = Rewrite(root_, events_, builder);
   if (!tiles.empty()) change_.root = Tagged(EncodeTiles(tiles));
   builder.Forget();

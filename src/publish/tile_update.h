@@ -34,6 +34,10 @@ class TileUpdate {
   /// Those of `events` that belong in the node of `tile`.
   static std::span<const Tile> EventsOf(const Tile& tile, std::span<const Tile> events);
 
+  /// The usual case, in one pass: no event belongs in a node below, and the root has room for them
+  /// all. It keeps the tiles from `kept_from` on, and otherwise returns false and does nothing.
+  bool InsertInRoot(Nanos kept_from);
+
   std::vector<Tile> Rewrite(std::string_view node, std::span<const Tile> events,
                             TileBuilder& builder);
 
@@ -44,6 +48,7 @@ class TileUpdate {
   std::map<std::string, std::string_view> nodes_;
   std::vector<std::pair<const std::string_view*, std::span<const Tile>>> unexplored_;
   bool has_changed_ = false;
+  bool is_done_ = false;
 };
 
 }  // namespace featurewell

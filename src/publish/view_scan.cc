@@ -335,6 +335,7 @@ const Record& NewestRow(std::span<const Record> rows) {
 }
 
 std::vector<Tile> OrderedEvents(std::span<const Record> records) {
+  if (records.size() == 1) return {ReadEvent(records[0].value).tile};
   std::vector<std::pair<ArrivedEvent, int64_t>> events;
   events.reserve(records.size());
   for (const Record& record : records) {

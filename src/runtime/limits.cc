@@ -1,5 +1,6 @@
 #include "runtime/limits.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -85,6 +86,11 @@ Result<int64_t> ParseByteSize(std::string_view text) {
   if (unit.empty() && bytes >= 1) return static_cast<int64_t>(std::min(bytes, kLargest));
   return Error(ErrorKind::kArgument, "memory_limit is ", Quote(text),
                ". Give a positive size such as '2GB' or '512MiB', or a number of bytes.");
+}
+
+void KeepFreedMemory(int largest) {
+  mallopt(M_MMAP_THRESHOLD, largest);
+  mallopt(M_TRIM_THRESHOLD, 2 * largest);
 }
 
 }  // namespace featurewell

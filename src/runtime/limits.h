@@ -28,4 +28,8 @@ int DefaultThreads();
 /// Reads "2GB", "512 MiB" or a bare number of bytes.
 Result<int64_t> ParseByteSize(std::string_view text);
 
+/// For a process that does the same work again and again. By default each large block is memory
+/// fresh from the kernel, with a fault for every page.
+void KeepFreedMemory(int largest);
+
 }  // namespace featurewell

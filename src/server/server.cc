@@ -1,10 +1,10 @@
 #include "server/server.h"
 
-#include <malloc.h>
 #include <sys/resource.h>
 
 #include <utility>
 
+#include "runtime/limits.h"
 #include "runtime/periodic.h"
 
 namespace featurewell::server {
@@ -18,19 +18,12 @@ void AllowManyFiles() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
-/// By default each large answer is memory fresh from the kernel, with a fault for every page.
-void KeepFreedMemory() {
-  constexpr int kLargestKept = 8 << 20;
-  mallopt(M_MMAP_THRESHOLD, kLargestKept);
-  mallopt(M_TRIM_THRESHOLD, 2 * kLargestKept);
-}
-
 }  // namespace
 
 Result<std::unique_ptr<Server>> Server::Start(const FeatureStore& store, Options options,
                                               Transformer transformer) {
   AllowManyFiles();
-  KeepFreedMemory();
+  KeepFreedMemory(/*largest=*/8 << 20);
   std::unique_ptr<Server> server(new Server);
   ARROW_ASSIGN_OR_RAISE(server->service_,
                         Service::Start(store, std::move(options), std::move(transformer)));

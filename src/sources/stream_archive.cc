@@ -94,9 +94,8 @@ Result<bool> StreamArchive::Append(Addition& addition, Execution& execution) con
     file.first = file.last = std::stoll(last.at(0).at(0));
     return true;
   };
-  ARROW_ASSIGN_OR_RAISE(
-      const bool is_added,
-      StreamIndex(folder_).Add(addition.rows, addition.varied_columns, file, admit, execution));
+  ARROW_ASSIGN_OR_RAISE(const bool is_added,
+                        StreamIndex(folder_).Add(addition.rows, file, admit, execution));
   for (Position& after : std::views::values(addition.after)) after.file = file.last;
   return is_added;
 }

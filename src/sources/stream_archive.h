@@ -64,7 +64,6 @@ class StreamArchive {
     Positions after;
     std::vector<std::string> dead;     ///< The ids of new dead letters that may be replayed.
     std::vector<std::string> revived;  ///< Of those that are among the rows now.
-    std::vector<std::string> varied_columns;
   };
 
   /// Which files to open. By default, all.

@@ -80,7 +80,7 @@ Status Carry(const Merge& merge, const StreamIndex& index, Execution& execution)
     }
     return true;
   };
-  return index.Add(*rows, {kPushId}, merged, admit, execution).status();
+  return index.Add(*rows, merged, admit, execution).status();
 }
 
 }  // namespace

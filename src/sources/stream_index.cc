@@ -83,14 +83,17 @@ Result<Dataset::File> StreamIndex::Open(const StreamFile& file) const {
   return Dataset::File{.name = name, .data = *data, .origin = RowOrigin::kLive};
 }
 
-Result<bool> StreamIndex::Add(const TablePtr& rows, const std::vector<std::string>& varied_columns,
-                              StreamFile& file, const std::function<Result<bool>(Sqlite&)>& admit,
+Result<bool> StreamIndex::Add(const TablePtr& rows, StreamFile& file,
+                              const std::function<Result<bool>(Sqlite&)>& admit,
                               Execution& execution) const {
   const fs::path draft = folder_ / Concat(".", ToHex(RandomId()), ".parquet");
   const bool has_rows = rows && rows->num_rows() > 0;
   if (has_rows) {
-    ARROW_RETURN_NOT_OK(
-        WriteTable({.path = draft, .varied_columns = varied_columns}, rows, execution));
+    Destination destination{.path = draft};
+    for (const auto& field : rows->fields()) {
+      if (!IsText(field->type())) destination.varied_columns.push_back(field->name());
+    }
+    ARROW_RETURN_NOT_OK(WriteTable(std::move(destination), rows, execution));
   }
   bool is_wanted = false;
   const Status added = Write([&](Sqlite& index) -> Status {
@@ -103,7 +106,8 @@ Result<bool> StreamIndex::Add(const TablePtr& rows, const std::vector<std::strin
     if (fs::create_directory(place.parent_path())) ARROW_RETURN_NOT_OK(Sync(folder_));
     fs::rename(draft, place);
     ARROW_RETURN_NOT_OK(Sync(place.parent_path()));
-    const bool is_sealed = file.is_sealed || file.bytes >= kSealedBytes;
+    const bool is_sealed =
+        file.is_sealed || file.bytes >= kSealedBytes / (file.first == file.last ? 4 : 1);
     return index.Run(
         "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)",
         {file.first, file.last, file.day, file.bytes, file.newest_event, int64_t{is_sealed}});

@@ -27,7 +27,8 @@ struct StreamFile {
 
 class StreamIndex {
  public:
-  /// A file of this size is sealed, and so is the last of a day.
+  /// A merged file of this size is sealed, and so is the last of a day. One batch of a quarter of
+  /// it is not worth rewriting either.
   static constexpr int64_t kSealedBytes = int64_t{16} * 1024 * 1024;
 
   explicit StreamIndex(std::filesystem::path folder) : folder_(std::move(folder)) {}
@@ -46,9 +47,8 @@ class StreamIndex {
 
   /// Writes `rows` under a hidden name. Then, as the only writer, `admit` says whether the file is
   /// wanted, and may give it its numbers. Returns what it said.
-  Result<bool> Add(const TablePtr& rows, const std::vector<std::string>& varied_columns,
-                   StreamFile& file, const std::function<Result<bool>(Sqlite&)>& admit,
-                   Execution& execution) const;
+  Result<bool> Add(const TablePtr& rows, StreamFile& file,
+                   const std::function<Result<bool>(Sqlite&)>& admit, Execution& execution) const;
 
   /// Takes the file out of the index, and returns whether it was there. `Sweep` removes it.
   static Result<bool> Retire(const StreamFile& file, Sqlite& index);

@@ -270,7 +270,6 @@ class Intake::Judging {
       addition.after[given_->partitions[p]] = after_[p];
     }
     addition.rows = verdict_.events.rows();
-    addition.varied_columns = {kPushId, batch_->timestamp_field, batch_->event_id_column};
     addition.newest_event = kEarliestNanos;
     verdict_.event_times.reserve(accepted_.size());
     for (const int64_t row : accepted_) {

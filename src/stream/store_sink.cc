@@ -137,7 +137,7 @@ Result<int64_t> WriteLive(const OnlineStore& store, const LayoutPtr& layout, Eve
     ARROW_ASSIGN_OR_RAISE(const auto commands, FeastWrites(*feast, *layout, batch->rows.all()));
     ARROW_RETURN_NOT_OK(store.Named(feast->Run(commands)));
   } else {
-    LiveWriter writer(store, layout);
+    LiveWriter writer(store, layout, &execution);
     if (layout->has_rows()) ARROW_RETURN_NOT_OK(writer.WriteRows(batch->rows.all()));
     if (layout->has_events()) ARROW_RETURN_NOT_OK(writer.WriteEvents(batch->events.all()));
   }

@@ -9,6 +9,7 @@
 
 #include "online/reader.h"
 #include "runtime/hash.h"
+#include "runtime/limits.h"
 
 namespace featurewell::stream {
 namespace {
@@ -191,6 +192,7 @@ class Worker {
 Result<Tally> RunWorker(const FeatureStore& store, const WorkerOptions& options,
                         const std::function<bool()>& should_stop) {
   ARROW_RETURN_NOT_OK(PrepareForThreads());
+  KeepFreedMemory(/*largest=*/32 << 20);
   return Worker(store, options).Run(should_stop);
 }
 

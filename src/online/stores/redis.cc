@@ -10,21 +10,26 @@
 namespace featurewell {
 namespace {
 
-/// For each change: its count of keys and its expected tag in ARGV, and then a value for each key.
-/// A root that is already the new one was set by an attempt whose answer got lost.
+/// For each change, ARGV has its count of keys, the expected tag, the new one and an offset, and
+/// then a value for each key. With an offset, the root's is only what follows that: Lua hashes
+/// every string that it sees, so long ones are slow. A root that has the new tag already was set by
+/// an attempt whose answer got lost.
 constexpr std::string_view kSwapScript = R"(
-local ttl, made, key, arg = tonumber(ARGV[1]), {}, 1, 2
+local call, ttl, made, key, arg = redis.call, tonumber(ARGV[1]), {}, 1, 2
 while key <= #KEYS do
-  local count, root = tonumber(ARGV[arg]), redis.call('GET', KEYS[key]) or ''
-  local is_due = root:sub(1, 8) == ARGV[arg + 1]
+  local count, tag = tonumber(ARGV[arg]), call('GETRANGE', KEYS[key], '0', '7') or ''
+  local is_due = tag == ARGV[arg + 1]
   for i = 0, is_due and count - 1 or -1 do
-    local value = ARGV[arg + 2 + i]
-    if value == '' then redis.call('DEL', KEYS[key + i])
-    elseif ttl > 0 then redis.call('SET', KEYS[key + i], value, 'EX', ttl)
-    else redis.call('SET', KEYS[key + i], value) end
+    local value = ARGV[arg + 4 + i]
+    if i == 0 and ARGV[arg + 3] ~= '0' then
+      call('SETRANGE', KEYS[key], ARGV[arg + 3], value)
+      call('SETRANGE', KEYS[key], '0', ARGV[arg + 2])
+    elseif value == '' then call('DEL', KEYS[key + i])
+    elseif ttl > 0 then call('SET', KEYS[key + i], value, 'EX', ttl)
+    else call('SET', KEYS[key + i], value) end
   end
-  made[#made + 1] = (is_due or root == ARGV[arg + 2]) and 1 or 0
-  key, arg = key + count, arg + 2 + count
+  made[#made + 1] = (is_due or tag == ARGV[arg + 2]) and 1 or 0
+  key, arg = key + count, arg + 4 + count
 end
 return made)";
 
@@ -252,7 +257,7 @@ class RedisStore final : public Store {
     Names names(prefix_);
     size_t keys = 0;
     for (const Change& change : changes) keys += 1 + change.nodes.size();
-    commands.Begin(4 + (2 * keys) + (2 * changes.size()), names.Of(Cell{space, changes[0].key}));
+    commands.Begin(4 + (2 * keys) + (4 * changes.size()), names.Of(Cell{space, changes[0].key}));
     commands.Word("EVAL");
     commands.Word(kSwapScript);
     commands.Word(std::to_string(keys));
@@ -268,7 +273,14 @@ class RedisStore final : public Store {
       if (change.expected_tag != 0) AppendFixed(tag, change.expected_tag);
       commands.Word(std::to_string(1 + change.nodes.size()));
       commands.Word(tag);
-      commands.Word(change.root);
+      // Redis keeps room for a value to grow once a part of it has been set.
+      constexpr size_t kShortestSaving = 128;
+      const size_t offset =
+          ttl == 0 && change.unchanged >= kShortestSaving ? kTagBytes + change.unchanged : 0;
+      const std::string_view root = change.root;
+      commands.Word(root.substr(0, kTagBytes));
+      commands.Word(std::to_string(offset));
+      commands.Word(root.substr(offset));
       for (const auto& node : change.nodes) commands.Word(node.second);
     }
   }
