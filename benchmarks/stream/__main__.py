@@ -28,7 +28,7 @@ KEYS, EVENTS, PARTITIONS = 100_000, 3_000_000, 4
 WINDOWS = {"1h": timedelta(hours=1), "1d": timedelta(days=1), "7d": timedelta(days=7)}
 # Each peer gets the size of batch that suits it best. The worker's are at most 250,000.
 BARE_BATCHES, FEAST_BATCHES, FEAST_EVENTS = (10_000, 250_000), (10_000, 250_000), 500_000
-LIGHT_RATE, SECONDS = 5_000, 11
+LOWER_RATES, SECONDS = (5_000, 25_000, 50_000, 100_000), 8
 HERE = Path(__file__).parent
 FOLDER = DATA.absolute() / "stream"
 
@@ -102,11 +102,9 @@ class Events:
 @dataclass
 class Figures:
     rate: float
-    peak_mb: float
-    half: list[float]
-    light: list[float]
-    bare_half: list[float]
-    bare_light: list[float]
+    heap_mb: float
+    # By rate: the median and p99 until an event is served, and then until a consumer has it.
+    delays: dict[float, list[float]]
 
 
 def open_store(events: Events, online_store: object) -> FeatureStore:
@@ -152,10 +150,9 @@ def measure(events: Events, online_store: object) -> Figures:
             r"RssAnon:\s+(\d+)", Path(f"/proc/{worker.pid}/status").read_text()
         )
         events.check(store)
-        light, half = (events.delays(each, store.repo_path) for each in (LIGHT_RATE, rate / 2))
-    figures = Figures(
-        rate, int(kilobytes) / 1000, half, light, events.delays(rate / 2), events.delays(LIGHT_RATE)
-    )
+        delays = {each: events.delays(each, store.repo_path) for each in (*LOWER_RATES, rate / 2)}
+    both = {each: served + events.delays(each) for each, served in delays.items()}
+    figures = Figures(rate, int(kilobytes) / 1000, both)
     print(figures, file=sys.stderr)
     return figures
 
@@ -203,17 +200,15 @@ def report(store: str, ours: Figures, peer: str, rates: dict[int, float], target
         f"{ratio:.2f}x; {target}x {verdict(ratio >= target)}",
     ]
     print_table(["consumer", "events a second", "ratio to the best"], [own, *rows])
+    at_half = f"100 ms {verdict(ours.delays[ours.rate / 2][1] < 0.1)}"
     delays = [
-        [f"{rate:,.0f}", *map(show_seconds, (*served, *consumed)), note]
-        for rate, served, consumed, note in (
-            (LIGHT_RATE, ours.light, ours.bare_light, ""),
-            (ours.rate / 2, ours.half, ours.bare_half, f"100 ms {verdict(ours.half[1] < 0.1)}"),
-        )
+        [f"{rate:,.0f}", *map(show_seconds, seconds), "" if rate in LOWER_RATES else at_half]
+        for rate, seconds in ours.delays.items()
     ]
     print_table(
         ["events a second", "readable: median", "p99", "consumed: median", "p99", "target"], delays
     )
-    print(f"The worker's heap at the end of the backlog: {ours.peak_mb:,.0f} MB.\n")
+    print(f"The worker's heap at the end of the backlog: {ours.heap_mb:,.0f} MB.\n")
 
 
 def main() -> None:

@@ -52,6 +52,12 @@ struct Backlog {
   int64_t after_file = std::numeric_limits<int64_t>::max();
 };
 
+/// Where `marks` have none, the partition's start.
+inline int64_t NextIn(const Marks& marks, const std::string& partition) {
+  const auto found = marks.find(partition);
+  return found == marks.end() ? 0 : found->second.next;
+}
+
 Marks MarksOf(const Positions& positions);
 int64_t NewestWatermark(const Positions& positions);
 

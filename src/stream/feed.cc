@@ -1,11 +1,9 @@
 #include "stream/feed.h"
 
 #include <algorithm>
-#include <ranges>
+#include <array>
 #include <thread>
 #include <utility>
-
-#include <arrow/table.h>
 
 #include "runtime/periodic.h"
 #include "stream/housekeeper.h"
@@ -24,31 +22,16 @@ constexpr seconds kChoreInterval{2};
 
 }  // namespace
 
-void Tally::Add(const Tally& other) {
-  messages += other.messages;
-  archived += other.archived;
-  repeats += other.repeats;
-  for (const auto& [reason, count] : other.dead_letters) dead_letters[reason] += count;
-  examples.insert(other.examples.begin(), other.examples.end());
-  letters_in.insert(other.letters_in.begin(), other.letters_in.end());
-}
-
-Json ToJson(const Tally& tally) {
-  return {{"messages", tally.messages},         {"archived", tally.archived},
-          {"repeats", tally.repeats},           {"examples", tally.examples},
-          {"dead_letters", tally.dead_letters}, {"letters_in", tally.letters_in}};
-}
-
-Feed::Feed(ProjectPtr project, Reading reading, FeedOptions options, std::string group,
+Feed::Feed(const ProjectPtr& project, Reading reading, FeedOptions options, std::string group,
            Metrics& metrics)
-    : place_{project,
-             ArchiveOf(*project).StreamOf(reading.source.name),
-             0,
-             {ArchiveOf(*project).jobs(), reading.job},
-             &metrics},
+    : place_{.project = project,
+             .archive = ArchiveOf(*project).StreamOf(reading.source.name),
+             .history = {ArchiveOf(*project).jobs(), reading.job},
+             .metrics = &metrics},
       options_(std::move(options)),
       group_(std::move(group)),
       planned_(std::move(reading)),
+      meter_(place_, planned_.source.name, /*notes_letters=*/!options_.ends()),
       member_{planned_.reader, ThisProcess()} {}
 
 void Feed::Replan(Reading reading) {
@@ -63,23 +46,18 @@ Reading Feed::Planned() const {
   return planned_;
 }
 
-Status Feed::Begin() {
+Result<Tally> Feed::Run(const std::stop_token& stop) {
   ARROW_RETURN_NOT_OK(place_.archive.Create());
   ARROW_ASSIGN_OR_RAISE(standing_, place_.archive.Read());
   place_.archive_id = standing_.id;
-  return Status::OK();
-}
-
-Result<Tally> Feed::Run(const std::stop_token& stop) {
-  ARROW_RETURN_NOT_OK(Begin());
   Housekeeper housekeeper(place_, options_.snapshot_every_us, NewestWatermark(standing_.positions));
   std::stop_source chores_stop;
   const auto chore = [&](const char* name, const std::function<Status(Execution&)>& work) {
     return Periodically(kChoreInterval, [&, name, work] {
       Execution own = ExecutionUntil(chores_stop.get_token(), {.threads = 1});
       const Status done = leads_ ? Catching([&] { return work(own); }) : Status::OK();
-      if (!done.ok() && !done.IsCancelled())
-        log_.Tally(Log::Level::kWarning, name, {{"detail", done.message()}});
+      if (done.ok() || done.IsCancelled()) return;
+      log_.Tally(Log::Level::kWarning, name, {{"detail", done.message()}});
     });
   };
   // A snapshot can take long, and small files must not pile up meanwhile.
@@ -87,27 +65,34 @@ Result<Tally> Feed::Run(const std::stop_token& stop) {
       chore("compaction", [&](Execution& own) { return place_.archive.Compact(false, own); }),
       chore("housekeeping", [&](Execution& own) { return housekeeper.Tend(Planned(), own); })};
   Execution execution;
-  Result<bool> is_done = false;
-  while (!stop.stop_requested() && is_done.ok() && !*is_done) {
-    const Status stepped = Catching([&] { return Step(execution); });
-    if (options_.ends()) is_done = stepped.ok() ? IsDone() : stepped;
-    if (!is_done.ok()) break;
-    NoteProblem(stepped.ok() && input_ ? input_->problem() : stepped);
-    if (Clock::now() > checkpoint_at_ + kCheckpointInterval)
-      std::ignore = Catching([&] { return Checkpoint(); });
-    if (!stepped.ok()) std::this_thread::sleep_for(milliseconds(500));
-  }
+  const Result<bool> is_done = Work(stop, execution);
   chores_stop.request_stop();
   chores = {};
-  const bool led = leads_;
   const Status finished = Catching([&] { return Finish(execution); });
   ARROW_RETURN_NOT_OK(is_done.status() & finished);
-  if (*is_done && led) {
+  if (*is_done && leads_) {
     Execution own = ExecutionUntil(stop);
     const Status tended = housekeeper.Tend(reading_, own);
-    if (!tended.IsCancelled()) ARROW_RETURN_NOT_OK(tended);
+    // The events are all in place, so this is no reason to send them again.
+    if (!tended.ok()) place_.history.Note("housekeeping", tended.message(), Log::Level::kWarning);
   }
-  return tally_;
+  return meter_.tally();
+}
+
+Result<bool> Feed::Work(const std::stop_token& stop, Execution& execution) {
+  while (!stop.stop_requested()) {
+    const Status stepped = Catching([&] { return Step(execution); });
+    if (options_.ends()) {
+      ARROW_RETURN_NOT_OK(stepped);
+      ARROW_ASSIGN_OR_RAISE(const bool is_done, IsDone());
+      if (is_done) return true;
+    }
+    NoteProblem(stepped.ok() ? input_->problem() : stepped);
+    if (!stepped.ok()) std::this_thread::sleep_for(milliseconds(500));
+    // Otherwise `Consume` does it, between two deliveries.
+    if (!followers_.is_delivering()) Checkpoint();
+  }
+  return false;
 }
 
 Status Feed::Step(Execution& execution) {
@@ -127,8 +112,10 @@ Status Feed::Step(Execution& execution) {
     return Error(ErrorKind::kRegistry,
                  "The source's archive has been removed. Start the worker again.");
   }
-  CatchUp();
-  if (!pending_.all.empty()) ARROW_RETURN_NOT_OK(Consume(execution));
+  const bool is_idle = pending_.all.empty();
+  const Status consumed = is_idle ? Status::OK() : Catching([&] { return Consume(execution); });
+  if (is_idle || !consumed.ok() || !followers_.is_delivering()) followers_.CatchUp(Owned());
+  ARROW_RETURN_NOT_OK(consumed);
   // The next one goes on from the archive's positions.
   if (!polled.ok() && pending_.all.empty()) {
     input_.reset();
@@ -147,7 +134,10 @@ Result<InputPtr> Feed::OpenInput() const {
 Status Feed::Adopt(Execution& execution) {
   const Reading before = std::exchange(reading_, Planned());
   const Source& source = reading_.source;
-  AdoptRoutes();
+  place_.history.Rename(reading_.job);
+  // So that a pipeline that ends has its progress saved.
+  if (input_) std::ignore = Report();
+  followers_.Adopt(reading_);
   if (options_.reads_topic() && source.topic != before.source.topic) {
     input_.reset();
     pending_.Clear();
@@ -164,38 +154,21 @@ Status Feed::Adopt(Execution& execution) {
   return Status::OK();
 }
 
-void Feed::AdoptRoutes() {
-  auto before = std::exchange(followers_, {});
-  for (const auto* routes : {&reading_.routes, &reading_.borrowed}) {
-    for (const Route& route : *routes) {
-      if (!route.runs() || route.pipeline.kind == SinkKind::kArchive) continue;
-      std::unique_ptr<Follower>& known = before[route.pipeline.name];
-      followers_[route.pipeline.name] = known && known->route() == route
-                                            ? std::move(known)
-                                            : std::make_unique<Follower>(place_, route);
-    }
-  }
-  for (const auto& ended : std::views::values(before)) {
-    if (ended) ended->Checkpoint();
-  }
-}
-
 Status Feed::Consume(Execution& execution) {
   consumed_at_ = Clock::now();
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): `Adopt` has made both.
   auto [intake, dead_letters] = std::tie(*intake_, *dead_letters_);
   ARROW_ASSIGN_OR_RAISE(Verdict verdict, intake.Judge(pending_, standing_, execution));
   StreamArchive::Addition& addition = verdict.addition;
-  const std::vector<DeadLetter> letters = LettersOf(verdict, pending_);
-  std::vector<DeadLetter> unwritten = letters;
+  std::vector<DeadLetter> letters = LettersOf(verdict, pending_);
   // One that fails again is still where it was.
-  std::erase_if(unwritten, [&](const DeadLetter& letter) {
+  std::erase_if(letters, [&](const DeadLetter& letter) {
     return options_.replays && !letter.why.is_archived();
   });
-  for (const DeadLetter& letter : unwritten) {
+  for (const DeadLetter& letter : letters) {
     if (!letter.why.is_archived()) addition.dead.push_back(letter.id);
   }
-  ARROW_RETURN_NOT_OK(dead_letters.Write(unwritten, place_.history));
+  ARROW_RETURN_NOT_OK(dead_letters.Write(letters, place_.history));
   ARROW_ASSIGN_OR_RAISE(const bool is_archived,
                         addition.after.empty() ? true : place_.archive.Append(addition, execution));
   if (!is_archived && options_.replays) {
@@ -204,45 +177,16 @@ Status Feed::Consume(Execution& execution) {
   }
   // Another reader has archived some of them. The next step judges the rest.
   if (!is_archived) return Status::OK();
-  for (const auto& [partition, after] : addition.after) standing_.positions[partition] = after;
-  for (const auto& follower : std::views::values(followers_))
-    follower->Deliver(verdict.events, addition, execution);
-  Count(verdict, letters);
-  if (!letters.empty()) tally_.letters_in.insert(dead_letters.Describe());
+  meter_.Count(verdict, dead_letters.Describe());
+  // Only while it is behind: overlapping batches is faster, but each of them waits longer.
+  const bool overlaps = pending_.is_full();
   pending_.Clear();
-  progress_at_ = Clock::now();
-  CatchUp();
-  return Status::OK();
-}
 
-void Feed::Count(const Verdict& verdict, const std::vector<DeadLetter>& letters) {
-  using Counter = Metrics::Counter;
-  Metrics& metrics = *place_.metrics;
-  const std::string& source = reading_.source.name;
-  const StringMap labels{{"source", source}};
-  Tally own{std::ssize(verdict.messages), verdict.events.rows()->num_rows(), verdict.repeats};
-  for (const char* reason : kReasons)
-    metrics.Add(Counter::kDeadLetters, {{"source", source}, {"reason", reason}}, 0);
-  for (const DeadLetter& letter : letters) {
-    const char* reason = NameOf(letter.why.reason);
-    if (own.dead_letters[reason]++ > 0 || tally_.examples.contains(reason)) continue;
-    own.examples[reason] = letter.why.detail;
-    if (options_.ends()) continue;
-    place_.history.Note("dead letter", Concat(reason, " (the first such): ", letter.why.detail),
-                        Log::Level::kWarning);
-  }
-  tally_.Add(own);
-  metrics.Add(Counter::kMessages, labels, own.messages);
-  metrics.Add(Counter::kArchived, labels, own.archived);
-  metrics.Add(Counter::kRepeats, labels, own.repeats);
-  metrics.Observe(Metrics::Histogram::kLateness, labels, verdict.lateness);
-  for (const auto& [reason, count] : own.dead_letters)
-    metrics.Add(Counter::kDeadLetters, {{"source", source}, {"reason", reason}}, count);
-  for (const auto& [view, count] : verdict.null_keys)
-    metrics.Add(Counter::kNullKeys, {{"view", view}}, count);
-  for (const std::string& column : std::views::keys(verdict.emptied)) {
-    log_.Tally(Log::Level::kWarning, "archived as null", {{"source", source}, {"column", column}});
-  }
+  followers_.CatchUp(Owned());
+  if (overlaps) Checkpoint();
+  for (const auto& [partition, after] : addition.after) standing_.positions[partition] = after;
+  followers_.Deliver(std::move(verdict.events), std::move(addition), overlaps);
+  return Status::OK();
 }
 
 /// Whoever leads also follows what came from files and replays, in case their process died.
@@ -259,94 +203,48 @@ Positions Feed::Owned() const {
   return owned;
 }
 
-void Feed::CatchUp() {
-  const Positions owned = Owned();
-  for (const bool is_export : {false, true}) {
-    for (const auto& follower : std::views::values(followers_)) {
-      const Route& route = follower->route();
-      if (route.pipeline.is_export() != is_export) continue;
-      follower->CatchUp(owned, route.follows.empty() || followers_.at(route.follows)->Has(owned));
-    }
-  }
-}
-
-Status Feed::Checkpoint() {
+void Feed::Checkpoint() {
+  if (Clock::now() < checkpoint_at_ + kCheckpointInterval) return;
   checkpoint_at_ = Clock::now();
-  const Positions owned = Owned();
-  Marks least = MarksOf(owned);
-  std::map<std::string, Marks> progress;
-  member_.partitions = input_ ? input_->Partitions() : std::vector<std::string>();
-  member_.problems.clear();
+  const Status reported = Catching([&] { return Report(); });
+  if (!reported.ok())
+    log_.Tally(Log::Level::kWarning, "not reported", {{"detail", reported.message()}});
+}
+
+Status Feed::Report() {
+  const Followers::Progress progress = followers_.Checkpoint();
+  Meter::Reach reach{.owned = Owned()};
+  if (input_) {
+    reach.partitions = input_->Partitions();
+    reach.ends = input_->Ends();
+    Marks least = MarksOf(reach.owned);
+    for (auto& [partition, mark] : least) {
+      for (const auto& each : progress.done)
+        mark.next = std::min(mark.next, NextIn(each.second, partition));
+    }
+    input_->Commit(least);
+  }
+  member_.partitions = reach.partitions;
+  member_.problems = progress.problems;
   if (!problem_.ok()) member_.problems[""] = problem_.message();
-  for (const auto& [name, follower] : followers_) {
-    follower->Checkpoint();
-    const Marks& done = progress[name] = follower->done();
-    if (!follower->failure().ok()) member_.problems[name] = follower->failure().message();
-    for (auto& [partition, mark] : least)
-      mark.next = std::min(mark.next, done.contains(partition) ? done.at(partition).next : 0);
-  }
-  if (input_) input_->Commit(least);
-  Measure(owned);
-  return ArchiveOf(*place_.project).jobs().Report(member_, place_.archive_id, progress);
+  meter_.Measure(reading_.job, std::move(reach), progress);
+  return ArchiveOf(*place_.project).jobs().Report(member_, place_.archive_id, progress.moved);
 }
 
-void Feed::Measure(const Positions& owned) {
-  using Gauge = Metrics::Gauge;
-  auto outdated = std::exchange(gauges_, {});
-  const auto set = [&](Gauge gauge, StringMap labels, auto value) {
-    labels["job"] = reading_.job;
-    place_.metrics->Set(gauge, labels, static_cast<double>(value));
-    outdated.erase(*gauges_.emplace(gauge, std::move(labels)).first);
-  };
-  auto ends = input_ ? input_->Ends() : std::map<std::string, int64_t>();
-  for (const auto& [partition, position] : owned) {
-    ends[partition] = std::max(ends[partition], position.next);
-    if (std::ranges::count(member_.partitions, partition) == 0) continue;
-    const StringMap labels{{"source", reading_.source.name}, {"partition", partition}};
-    set(Gauge::kLag, labels, ends[partition] - position.next);
-    if (position.watermark.time != Watermark::kNone)
-      set(Gauge::kWatermark, labels, position.watermark.time / kNanosPerSecond);
-  }
-  for (const auto& [name, follower] : followers_) {
-    set(Gauge::kPipelineUp, {{"pipeline", name}}, follower->failure().ok() ? 1 : 0);
-    // One that is failing no longer knows how far it had got.
-    const Marks done =
-        follower->failure().ok()
-            ? follower->done()
-            : ArchiveOf(*place_.project).jobs().ProgressOf(name, place_.archive_id).ValueOr({});
-    int64_t lag = 0;
-    for (const auto& [partition, end] : ends)
-      lag += std::max<int64_t>(0, end - (done.contains(partition) ? done.at(partition).next : 0));
-    set(Gauge::kPipelineLag, {{"pipeline", name}}, lag);
-  }
-  for (const auto& [gauge, labels] : outdated) place_.metrics->Remove(gauge, labels);
-}
-
-Result<bool> Feed::IsDone() const {
+Result<bool> Feed::IsDone() {
   constexpr seconds kPatience{20};
-  if (Clock::now() > progress_at_ + kPatience) ARROW_RETURN_NOT_OK(input_->problem());
+  if (Clock::now() > consumed_at_ + kPatience) ARROW_RETURN_NOT_OK(input_->problem());
   if (!input_->is_at_end() || !pending_.all.empty()) return false;
-  const Positions owned = Owned();
-  Status failure;
-  for (const auto& [name, follower] : followers_) {
-    const std::string& follows = follower->route().follows;
-    const bool is_stuck =
-        !follower->failure().ok() || (!follows.empty() && !followers_.at(follows)->failure().ok());
-    if (!is_stuck && !follower->Has(owned)) return false;
-    failure &= InContext(follower->failure(), ErrorKind::kStore,
-                         Concat("The events are archived, but have not reached ", Quote(name)));
-  }
-  ARROW_RETURN_NOT_OK(failure);
-  return true;
+  return followers_.HaveAll(Owned());
 }
 
 Status Feed::Finish(Execution& execution) {
-  const Status saved = Checkpoint();
-  followers_.clear();
+  const Status saved = Report();
+  followers_.Adopt({});
   input_.reset();
-  Measure({});
+  meter_.Measure("", {}, {});
   const Status compacted = leads_ ? place_.archive.Compact(true, execution) : Status::OK();
-  place_.history.Note("stopped", Concat(FormatCount(tally_.messages), " messages"));
+  place_.history.Note("stopped", Concat(FormatCount(meter_.tally().messages), " messages"));
   return saved & compacted & ArchiveOf(*place_.project).jobs().Leave(member_);
 }
 

@@ -3,18 +3,13 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
-#include <functional>
-#include <map>
-#include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <stop_token>
 #include <string>
-#include <vector>
 
 #include "stream/dead_letters.h"
-#include "stream/follower.h"
+#include "stream/meter.h"
 
 namespace featurewell::stream {
 
@@ -29,26 +24,12 @@ struct FeedOptions {
   bool ends() const { return ends_when_caught_up || !reads_topic(); }
 };
 
-/// What became of the messages that one feed read.
-struct Tally {
-  void Add(const Tally& other);
-
-  int64_t messages = 0;
-  int64_t archived = 0;
-  int64_t repeats = 0;
-  std::map<std::string, int64_t> dead_letters;  ///< By reason.
-  StringMap examples;                           ///< Likewise.
-  std::set<std::string> letters_in;
-};
-
-Json ToJson(const Tally& tally);
-
 /// One worker's share of one reading. Each batch of messages is judged, archived and then written
-/// to the online stores, so whatever a store has, the archive has too. It holds one batch at a
-/// time: a slow store slows it down.
+/// to the online stores, so whatever a store has, the archive has too. It holds two batches
+/// at most, so a slow store slows it down.
 class Feed {
  public:
-  Feed(ProjectPtr project, Reading reading, FeedOptions options, std::string group,
+  Feed(const ProjectPtr& project, Reading reading, FeedOptions options, std::string group,
        Metrics& metrics);
 
   /// Returns once `stop` is requested or, if the options say so, at the input's end. Only then is a
@@ -62,20 +43,23 @@ class Feed {
   using Clock = std::chrono::steady_clock;
 
   Reading Planned() const;
-  Status Begin();
+
+  /// Returns whether it has reached its end.
+  Result<bool> Work(const std::stop_token& stop, Execution& execution);
   Status Step(Execution& execution);
   Status Adopt(Execution& execution);
-  void AdoptRoutes();
   Result<InputPtr> OpenInput() const;
   Status Consume(Execution& execution);
-  void Count(const Verdict& verdict, const std::vector<DeadLetter>& letters);
   Positions Owned() const;
-  void CatchUp();
-  Status Checkpoint();
-  void Measure(const Positions& owned);
+
+  /// Reports, if that is due.
+  void Checkpoint();
+
+  /// Saves how far the pipelines have got, and tells Kafka, Prometheus and `featurewell jobs`.
+  Status Report();
 
   /// Whether it is at its end, or why it is never going to get there.
-  Result<bool> IsDone() const;
+  Result<bool> IsDone();
   Status Finish(Execution& execution);
   void NoteProblem(const Status& problem);
 
@@ -92,17 +76,15 @@ class Feed {
   std::optional<Intake> intake_;
   std::optional<DeadLetters> dead_letters_;
   InputPtr input_;
-  std::map<std::string, std::unique_ptr<Follower>> followers_;
+  Followers followers_{place_};
+  Meter meter_;
 
   StreamArchive::Standing standing_;
   Messages pending_;
-  Clock::time_point consumed_at_;
+  Clock::time_point consumed_at_ = Clock::now();
   Clock::time_point checkpoint_at_;
-  Clock::time_point progress_at_ = Clock::now();
   JobBook::Member member_;
-  std::set<std::pair<Metrics::Gauge, StringMap>> gauges_;
   Status problem_;
-  Tally tally_;
   Log log_;
 };
 

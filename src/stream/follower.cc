@@ -6,6 +6,7 @@
 #include <arrow/table.h>
 
 #include "stream/exporter.h"
+#include "stream/input.h"
 #include "stream/store_sink.h"
 #include "stream/stored_marks.h"
 
@@ -120,12 +121,22 @@ void Follower::CatchUp(const Positions& owned, bool may_start) {
   Collect();
 }
 
-void Follower::Checkpoint() {
-  if (!sink_ || !failure_.ok() || (backlog_.valid() && done_.empty())) return;
-  const Result<bool> is_whole = Catching([&] { return sink_->Save(saved_, done_); });
-  if (!is_whole.ok()) return Fail(is_whole.status());
-  if (!*is_whole) return Forget();
-  saved_ = done_;
+Marks Follower::Checkpoint() {
+  if (!sink_ || !failure_.ok() || (backlog_.valid() && done_.empty())) return {};
+  // Each file that was ever streamed has a mark, and that never moves again.
+  Marks moved = done_;
+  std::erase_if(moved, [&](const auto& entry) {
+    const auto before = saved_.find(entry.first);
+    return !IsOfTopic(entry.first) && before != saved_.end() &&
+           before->second.next == entry.second.next;
+  });
+  const Result<bool> is_whole = Catching([&] { return sink_->Save(saved_, moved); });
+  if (is_whole.ValueOr(false)) {
+    saved_ = done_;
+    return moved;
+  }
+  is_whole.ok() ? Forget() : Fail(is_whole.status());
+  return {};
 }
 
 void Follower::Fail(const Status& failure) {

@@ -48,8 +48,8 @@ class Follower {
   /// partitions that it is to follow.
   void CatchUp(const Positions& owned, bool may_start);
 
-  /// Saves `done` in the sink.
-  void Checkpoint();
+  /// Saves `done` in the sink, and returns those of the marks that can have moved.
+  Marks Checkpoint();
 
  private:
   using Clock = std::chrono::steady_clock;

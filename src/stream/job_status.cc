@@ -81,7 +81,7 @@ class Description {
     if (!spans_.ok()) return {};
     int64_t lag = 0;
     for (const auto& [partition, span] : *spans_) {
-      const int64_t next = done.contains(partition) ? done.at(partition).next : 0;
+      const int64_t next = NextIn(done, partition);
       lag += (span.high - span.low) + std::max<int64_t>(0, standing_.Of(partition).next - next);
     }
     return lag;

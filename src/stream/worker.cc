@@ -61,8 +61,8 @@ class Worker {
     std::stop_source stop;
     std::future<Result<Tally>> outcome;
   };
-  /// A feed keeps its job and source for as long as it runs.
-  using Name = std::tuple<std::string, std::string, std::string>;
+  /// Its reader and its source.
+  using Name = std::pair<std::string, std::string>;
 
   Result<std::vector<Reading>> Wanted() {
     ARROW_ASSIGN_OR_RAISE(std::vector<Reading> all, PlanReadings(*project_));
@@ -133,10 +133,7 @@ class Worker {
     std::set<Name> wanted;
     is_complete_ = true;
     for (const Reading& reading : readings | std::views::filter(Runs)) {
-      const Name name = *wanted
-                             .emplace(options_->reads_topic() ? reading.job : "", reading.reader,
-                                      reading.source.name)
-                             .first;
+      const Name name = *wanted.emplace(reading.reader, reading.source.name).first;
       if (const auto known = running_.find(name); known != running_.end()) {
         known->second.feed->Replan(reading);
         // It can be started again once it has ended.
