@@ -45,7 +45,9 @@ class Kafka(Server):
         self.secured_address, controller = f"{HOST}:{free_port()}", f"{HOST}:{free_port()}"
         self.certificate, key = make_certificate(self.folder)
         (self.folder / "both.pem").write_text(key.read_text() + self.certificate.read_text())
-        login = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_{self.USER}="{self.PASSWORD}";'
+        module = "org.apache.kafka.common.security.plain.PlainLoginModule"
+        login = f'{module} required user_{self.USER}="{self.PASSWORD}";'
+        protocols = "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT"
         public = f"PLAINTEXT://{self.address},SASL_SSL://{self.secured_address}"
         settings = {
             "process.roles": "broker,controller",
@@ -54,7 +56,7 @@ class Kafka(Server):
             "controller.listener.names": "CONTROLLER",
             "listeners": f"{public},CONTROLLER://{controller}",
             "advertised.listeners": public,
-            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
+            "listener.security.protocol.map": protocols,
             "sasl.enabled.mechanisms": "PLAIN",
             "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
             "ssl.keystore.type": "PEM",
@@ -160,8 +162,9 @@ class OpenSearch(Server):
         home = shutil.copytree(
             installed, self.folder / "home", ignore=shutil.ignore_patterns("*geoip")
         )
-        for path in (home, *home.rglob("*")) if user else ():
-            shutil.chown(path, user)
+        if user:
+            for path in (home, *home.rglob("*")):
+                shutil.chown(path, user)
         self.environment = {
             "OPENSEARCH_JAVA_HOME": str(java),
             "OPENSEARCH_JAVA_OPTS": "-Xms256m -Xmx512m -Xlog:disable -XX:TieredStopAtLevel=1",

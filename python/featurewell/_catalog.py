@@ -141,9 +141,9 @@ class Catalog:
 
     def _as_view(self, kind: type[View], stored: JsonObject) -> View:
         view = BaseFeatureView._from_json(stored)
-        assert isinstance(view, kind)
         if isinstance(view, FeatureView) and stored.get("streamed"):
             view.source = self.get_data_source(stored["push_source"])
+        assert isinstance(view, kind)
         return view
 
 

@@ -362,7 +362,7 @@ class KafkaSource(LiveSource):
 
     @staticmethod
     def _from_stored(json: JsonObject) -> "KafkaSource":
-        topic = json.get("topic", {})
+        topic, json = json.get("topic", {}), {"timestamp_field": "", **json}
         times = ("timestamp_field", "timestamp_format", "created_timestamp_column")
         source = KafkaSource(
             batch_source=DataSource._from_json(json["batch_sources"][0]),
@@ -370,8 +370,7 @@ class KafkaSource(LiveSource):
             kafka_bootstrap_servers=topic.get("address"),
             topic=topic.get("name"),
             settings=topic.get("settings"),
-            **{"timestamp_field": ""}
-            | pick(json, *times, "field_mapping", "dead_letter_topic", "dead_letter_folder"),
+            **pick(json, *times, "field_mapping", "dead_letter_topic", "dead_letter_folder"),
         )
         # It has this source's options, which other views of that name do not.
         source._has_its_own_batch_source = True

@@ -105,7 +105,7 @@ class FeatureStore(Reading, Writing, Hosting, Streaming):
         self._apply([], [(Pipeline._KIND, name)])
 
     def teardown(self) -> Revision:
-        """Delete the project's definitions, copied tables, pushed and streamed rows and online data.
+        """Delete the project's definitions, copied tables, archive and online data.
 
         Its revisions and runs stay, and so do your files.
         """

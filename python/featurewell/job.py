@@ -78,13 +78,10 @@ class Job:
 
     @staticmethod
     def _from_json(json: JsonObject) -> "Job":
-        sources = [
-            JobSource(
-                **_timed(each)
-                | {"partitions": [Partition(**_timed(p)) for p in each["partitions"]]}
-            )
-            for each in json["sources"]
-        ]
+        sources = []
+        for source in map(_timed, json["sources"]):
+            source["partitions"] = [Partition(**_timed(each)) for each in source["partitions"]]
+            sources.append(JobSource(**source))
         return Job(
             json["name"],
             sources,

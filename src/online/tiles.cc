@@ -227,8 +227,29 @@ Tile TileBuilder::Join(std::span<const Tile> tiles, int level) {
 
 std::vector<Tile> TileBuilder::Arrange(std::vector<Tile> tiles, const NodeSink& add_node) {
   if (tiles.size() <= kMostTilesInNode || tiles.front().first == tiles.back().first) return tiles;
-  const int level = LevelToGroupAt(tiles);
   std::vector<Tile> arranged;
+  Group(tiles, LevelToGroupAt(tiles), add_node, arranged);
+  return arranged;
+}
+
+std::vector<Tile> TileBuilder::ArrangeOpenEnded(std::vector<Tile> tiles, const NodeSink& add_node) {
+  constexpr size_t kLongestEnd = 8;
+  if (tiles.size() <= kMostTilesInNode) return tiles;
+  std::vector<Tile> arranged;
+  while (tiles.size() > kLongestEnd) {
+    const Tile last_span{.first = tiles.back().first, .level = LevelToGroupAt(tiles)};
+    const auto end = std::ranges::partition_point(
+        tiles, [&](const Tile& tile) { return !last_span.NodeCovers(tile.first); });
+    if (end == tiles.begin()) break;
+    Group({tiles.begin(), end}, last_span.level, add_node, arranged);
+    tiles.erase(tiles.begin(), end);
+  }
+  arranged.insert(arranged.end(), tiles.begin(), tiles.end());
+  return Arrange(std::move(arranged), add_node);
+}
+
+void TileBuilder::Group(std::span<const Tile> tiles, int level, const NodeSink& add_node,
+                        std::vector<Tile>& arranged) {
   for (auto start = tiles.begin(); start != tiles.end();) {
     const Tile span{.first = start->first, .level = level};
     const auto end = std::partition_point(
@@ -242,7 +263,6 @@ std::vector<Tile> TileBuilder::Arrange(std::vector<Tile> tiles, const NodeSink& 
     }
     start = end;
   }
-  return arranged;
 }
 
 }  // namespace featurewell

@@ -134,9 +134,17 @@ class TileBuilder {
   /// The tiles of one node for `tiles`. If they are too many, some go into new nodes below it.
   std::vector<Tile> Arrange(std::vector<Tile> tiles, const NodeSink& add_node);
 
+  /// The same for a root that is going to grow. No node covers the time of its last tile, so the
+  /// next events change only the root.
+  std::vector<Tile> ArrangeOpenEnded(std::vector<Tile> tiles, const NodeSink& add_node);
+
   void Forget() { payloads_.clear(); }
 
  private:
+  /// Appends to `arranged` one tile for each span of that level.
+  void Group(std::span<const Tile> tiles, int level, const NodeSink& add_node,
+             std::vector<Tile>& arranged);
+
   TileAggregates aggregates_;
   std::deque<std::string> payloads_;
 };

@@ -90,7 +90,7 @@ void TileUpdate::AskForNodes(uint64_t space, Store::Wanted& wanted,
 }
 
 std::vector<Tile> TileUpdate::Rewrite(std::string_view node, std::span<const Tile> events,
-                                      TileBuilder& builder) {
+                                      TileBuilder& builder, bool is_root) {
   std::vector<Tile> old;
   ReadTiles(node, old);
   std::vector<Tile> tiles;
@@ -106,7 +106,7 @@ std::vector<Tile> TileUpdate::Rewrite(std::string_view node, std::span<const Til
     }
     const auto own = EventsOf(tile, events);
     std::fill_n(is_placed.begin() + (own.begin() - events.begin()), own.size(), true);
-    const std::vector<Tile> rewritten = Rewrite(below->second, own, builder);
+    const std::vector<Tile> rewritten = Rewrite(below->second, own, builder, /*is_root=*/false);
     change_.nodes.emplace_back(below->first, EncodeTiles(rewritten));
     if (!rewritten.empty()) tiles.push_back(builder.Join(rewritten, tile.level));
   }
@@ -116,16 +116,18 @@ std::vector<Tile> TileUpdate::Rewrite(std::string_view node, std::span<const Til
     has_changed_ = true;
   }
   std::ranges::sort(tiles, {}, &Tile::Order);
-  return builder.Arrange(std::move(tiles), [&](std::string address, std::string bytes) {
+  const auto add_node = [&](std::string address, std::string bytes) {
     // A node that has just been emptied may be made anew.
     std::erase_if(change_.nodes, [&](const auto& each) { return each.first == address; });
     change_.nodes.emplace_back(std::move(address), std::move(bytes));
-  });
+  };
+  return is_root ? builder.ArrangeOpenEnded(std::move(tiles), add_node)
+                 : builder.Arrange(std::move(tiles), add_node);
 }
 
 std::optional<Store::Change> TileUpdate::Apply(TileBuilder& builder) {
   if (is_done_) return std::move(change_);
-  const std::vector<Tile> tiles = Rewrite(root_, events_, builder);
+  const std::vector<Tile> tiles = Rewrite(root_, events_, builder, /*is_root=*/true);
   if (!tiles.empty()) change_.root = Tagged(EncodeTiles(tiles));
   builder.Forget();
   return has_changed_ ? std::optional(std::move(change_)) : std::nullopt;

@@ -39,7 +39,7 @@ class TileUpdate {
   bool InsertInRoot(Nanos kept_from);
 
   std::vector<Tile> Rewrite(std::string_view node, std::span<const Tile> events,
-                            TileBuilder& builder);
+                            TileBuilder& builder, bool is_root);
 
   Store::Change change_;
   std::string_view root_;

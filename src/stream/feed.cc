@@ -1,5 +1,7 @@
 #include "stream/feed.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <array>
 #include <thread>
@@ -54,6 +56,8 @@ Result<Tally> Feed::Run(const std::stop_token& stop) {
   std::stop_source chores_stop;
   const auto chore = [&](const char* name, const std::function<Status(Execution&)>& work) {
     return Periodically(kChoreInterval, [&, name, work] {
+      // Events come first. On Linux this is the priority of the thread alone.
+      setpriority(PRIO_PROCESS, 0, 10);
       Execution own = ExecutionUntil(chores_stop.get_token(), {.threads = 1});
       const Status done = leads_ ? Catching([&] { return work(own); }) : Status::OK();
       if (done.ok() || done.IsCancelled()) return;

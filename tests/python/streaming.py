@@ -39,7 +39,7 @@ def as_table(events):
 
 
 def topic_source(store, kafka=None, batch=(), partitions=1, name="events", **options):
-    """A Kafka source with a new topic, over a folder of that name. With no broker it has neither."""
+    """A Kafka source over a folder of its name and, if there is a broker, a new topic."""
     save(as_table(batch), store.repo_path / name / "0000.parquet")
     usual = {"timestamp_field": "ts", "message_format": JsonFormat(), "settings": IMPATIENT}
     if kafka is not None:
@@ -56,7 +56,7 @@ def view_of(source, name="view", key="k", **options):
 
 
 def streamed(store, kafka=None, batch=(), view=None, **options):
-    """Applies a view that counts and sums, publishes it if there is a batch, and gives its source."""
+    """Applies a view that counts and sums, and publishes any batch. Gives the source."""
     source = topic_source(store, kafka, batch, **options)
     store.apply(view_of(source, **view or {}))
     if batch:

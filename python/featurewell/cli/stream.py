@@ -165,7 +165,12 @@ def run_jobs(repository: Repository, names: tuple[str, ...], as_json: bool) -> N
 def _cell(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M:%S}"
-    return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+    return "-" if value is None else f"{value:,}" if isinstance(value, int) else _printable(value)
+
+
+def _printable(value: object) -> str:
+    """A message's text must not steer the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
 def _table(header: str, rows: list[list[object]]) -> str:
@@ -204,7 +209,7 @@ def _echo_report(report: "StreamReport", as_json: bool) -> None:
     if as_json:
         echo_json(asdict(report))
     else:
-        click.echo(report)
+        click.echo("\n".join(map(_printable, str(report).split("\n"))))
 
 
 def _echo_run(done: "Run", as_json: bool) -> None:
@@ -222,11 +227,15 @@ def _echo_dry_run(tried: "DryRun", as_json: bool) -> None:
         return
     click.echo(f"By themselves, {tried.messages:,} messages give this at {_cell(tried.as_of)}.")
     for view, table in tried.features.items():
-        rows = [list(map(str, row.values())) for row in table.slice(0, _SHOWN_ROWS).to_pylist()]
+        rows = [
+            list(map(_printable, row.values())) for row in table.slice(0, _SHOWN_ROWS).to_pylist()
+        ]
         click.echo(f"\n{view}: {table.num_rows:,} keys\n{format_table(table.column_names, rows)}")
     if tried.dead_letters:
         header = ["offset", "reason", "detail"]
-        rows = [[letter[key] for key in header] for letter in tried.dead_letters[:_SHOWN_ROWS]]
+        rows = [
+            [_cell(letter[key]) for key in header] for letter in tried.dead_letters[:_SHOWN_ROWS]
+        ]
         click.echo(f"\nDead letters: {len(tried.dead_letters):,}\n{format_table(header, rows)}")
 
 

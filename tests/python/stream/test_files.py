@@ -1,10 +1,15 @@
 """JSON Lines as a stream, the dry run, and the command line."""
 
 import json
+import re
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
+from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -13,7 +18,7 @@ from featurewell.errors import FeaturewellError
 from serving import applied, read
 from streaming import archived_files, as_table, event, feed, lines, served, streamed
 from support import at, save
-from testbed.servers import wait_until
+from testbed.servers import free_port, wait_until
 
 
 def command(store, *arguments):
@@ -112,7 +117,7 @@ def test_an_archive_that_has_lost_its_index_is_not_overwritten(store):
     feed(store, [event(1)])
     next(store.repo_path.rglob("_index.sqlite")).unlink()
 
-    with pytest.raises(FeaturewellError, match="has lost '_index.sqlite'"):
+    with pytest.raises(FeaturewellError, match=r"has lost '_index\.sqlite'"):
         feed(store, [event(2)])
 
 
@@ -156,3 +161,54 @@ def test_the_commands_report_in_words_and_in_json(store):
     assert "kafka_bootstrap_servers" in run(store, "stream", status=1)
     assert "Did you mean 'events'" in run(store, "stream", "evnts", status=1)
     assert "Check the path" in run(store, "stream", "-i", "missing.jsonl", status=1)
+
+
+def test_the_examples_in_the_manual_run(store):
+    docs = Path(__file__).parents[3] / "docs"
+    pages = [(docs / name).read_text() for name in ("streaming.md", "pipelines.md")]
+    definitions, pipelines = (
+        re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0] for page in pages
+    )
+    (commands,) = re.findall(r"```sh\n(.*?)```", pages[0], re.DOTALL)
+    order = {"user_id": 7, "ts": at(1), "order_id": 1, "amount": 2.5}
+    save(pa.Table.from_pylist([order]), store.repo_path / "data" / "orders.parquet")
+    lines(store.repo_path, [order, order | {"ts": at(2)}]).rename(store.repo_path / "new.jsonl")
+    # No test may reach a broker that it has not started.
+    save(
+        definitions.replace("localhost:9092", f"127.0.0.1:{free_port()}"),
+        store.repo_path / "features.py",
+    )
+
+    for line in commands.splitlines():
+        run(store, *line.partition("#")[0].split()[1:], cwd=store.repo_path)
+    save(pipelines, store.repo_path / "sinks.py")
+    run(store, "apply")
+
+    found = store.get_online_features(["spending:spent_7d"], {"user_id": [7]}, now=at(3))
+    assert found.to_dict()["spent_7d"] == [5.0]
+    assert len(store.list_pipelines()) == 2
+
+
+def test_an_archive_of_a_later_format_is_refused_by_name(store):
+    streamed(store)
+    feed(store, [event(1)])
+    with closing(sqlite3.connect(next(store.repo_path.rglob("_index.sqlite")))) as index:
+        index.execute("PRAGMA user_version = 2")
+
+    with pytest.raises(FeaturewellError, match="format version 2"):
+        feed(store, [event(2)])
+
+
+def test_files_of_other_types_are_kept_apart_and_all_count(store):
+    streamed(store)
+    feed(store, [event(1, note="text")])
+    save(
+        as_table([]).set_column(4, "note", pa.array([], pa.int64())),
+        store.repo_path / "events" / "0000.parquet",
+    )
+
+    feed(store, [event(2, note=5)])
+    feed(store, [{"k": 1, "ts": "2026-01-01T03:00:00.000000001", "note": 6}])
+
+    assert [pq.read_metadata(file).num_rows for file in archived_files(store)] == [1, 2]
+    assert served(store) == [3]

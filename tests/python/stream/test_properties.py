@@ -1,16 +1,17 @@
 """Random streams, publishes and recoveries, against the plain reference for windows."""
 
+import random
 import shutil
 from datetime import timedelta
 
 import pyarrow as pa
 import pytest
 
-from featurewell import Entity, FeatureStore, FeatureView, FileSource, KafkaSource
+from featurewell import Aggregation, Entity, FeatureStore, FeatureView, FileSource, KafkaSource
 from featurewell.data_format import JsonFormat
 from serving import add
-from streaming import feed
-from support import at, save
+from streaming import as_table, event, feed, streamed
+from support import HOUR, at, save
 from window_cases import TYPES, WindowCase, is_close
 from window_reference import Event, aggregate
 
@@ -89,3 +90,35 @@ def test_a_stream_agrees_with_the_reference_and_the_training_set(seed, open_repo
                 assert is_close(
                     value, aggregate(own, nanos(now), aggregation), {"rel": 1e-9, "abs": 1e-9}
                 )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_key_whose_tree_grows_a_few_events_at_a_time_counts_each_once(
+    seed, open_repository, own_redis
+):
+    store = open_repository(online_store=own_redis.settings if seed % 2 else None)
+    lengths = {f"n{hours}": hours * HOUR for hours in (1, 30, 1000)}
+    counts = [
+        Aggregation(name=name, function="count", time_window=length)
+        for name, length in lengths.items()
+    ]
+    streamed(store, view={"aggregations": counts}, event_id_column="id")
+    rng, hour, events = random.Random(seed), 0, []
+
+    for _ in range(150):
+        fresh = []
+        for _ in range(rng.choice([1, 3, 20])):
+            hour += rng.choices([0, 0.001, 0.1, 5], [5, 40, 50, 5])[0]
+            behind = rng.choices([0, rng.random() * hour], [9, 1])[0]
+            fresh.append(event(hour - behind, id=len(events) + len(fresh)))
+        events += fresh
+        store.write_to_online_store(
+            "view", as_table(fresh + rng.sample(events, rng.choice([0, 0, 1])))
+        )
+
+        now = at(hour) + TICK
+        found = store.get_online_features(
+            [f"view:{name}" for name in lengths], {"k": [1]}, now=now
+        ).to_dict()
+        for name, length in lengths.items():
+            assert found[name] == [sum(each["ts"] >= now - length for each in events)]

@@ -1,12 +1,10 @@
 """Snapshots, and stores that lose their data."""
 
-import os
-
 import pytest
 
 from featurewell import Field, types
 from featurewell.errors import FeaturewellError
-from serving import add, installed, read
+from serving import add, installed, open_store, read
 from streaming import (
     archived_files,
     as_table,
@@ -43,9 +41,9 @@ def test_recovery_needs_only_the_snapshot_and_the_events_since(store, own_redis)
     with pytest.raises(FeaturewellError, match="has lost"):
         read(store, [1], "view:n")
 
-    os.rename(store.repo_path / "events", store.repo_path / "away")
+    away = (store.repo_path / "events").rename(store.repo_path / "away")
     run = store.recover()
-    os.rename(store.repo_path / "away", store.repo_path / "events")
+    away.rename(store.repo_path / "events")
 
     assert run.counts == {"from_snapshots": 1001, "from_the_archive": 3}
     assert served(store, [1, 2]) == [1003, 1]
@@ -100,11 +98,7 @@ def test_a_snapshot_fills_a_new_store_of_another_kind(open_repository, own_redis
     streamed(store, batch=[event(0)])
     feed(store, [event(1)])
     with installed(), servers.Postgres() as postgres:
-        moved = type(store)(
-            config=type(store.config)(
-                repo_path=store.repo_path, project=store.project, online_store=postgres.settings
-            )
-        )
+        moved = open_store(store.repo_path, postgres.settings, store.project)
 
         moved.recover()
         feed(moved, [event(2)])
