@@ -38,8 +38,9 @@ std::string Work(const FeatureStore& store, Text request, const nb::callable& sh
                                  .snapshot_every_us = json.value("snapshot_every_us", int64_t{-1})},
                                 json.at("names"),
                                 json.value("metrics_host", "")};
-  if (const Json port = json.value("metrics_port", Json()); !port.is_null())
+  if (const Json port = json.value("metrics_port", Json()); !port.is_null()) {
     options.metrics_port = port;
+  }
   // What a signal's handler raises waits until the feeds have stopped in good order.
   std::exception_ptr raised;
   const auto ask = [&] {

@@ -93,8 +93,9 @@ Status ValidateTopicName(const std::string& name, std::string_view option) {
 
 Status ValidateKafkaSource(const Source& source) {
   // Feast lets a repository leave the topic out until it streams.
-  if (!source.topic.name.empty())
+  if (!source.topic.name.empty()) {
     ARROW_RETURN_NOT_OK(ValidateTopicName(source.topic.name, "topic"));
+  }
   if (const std::string& letters = source.dead_letter_topic; !letters.empty()) {
     ARROW_RETURN_NOT_OK(ValidateTopicName(letters, "dead_letter_topic"));
     ARROW_RETURN_NOT_OK(Require(letters != source.topic.name,
@@ -211,8 +212,9 @@ Status Validate(const Pipeline& pipeline) {
     if (!pipeline.group.empty()) ARROW_RETURN_NOT_OK(ValidateName(pipeline.group));
     ARROW_RETURN_NOT_OK(Require(pipeline.group.empty() || !pipeline.standalone,
                                 "a standalone pipeline has no group. Remove one of them."));
-    if (pipeline.kind == SinkKind::kKafka)
+    if (pipeline.kind == SinkKind::kKafka) {
       ARROW_RETURN_NOT_OK(ValidateTopicName(sink.name, "topic"));
+    }
     const bool is_index =
         !sink.name.empty() && sink.name.find_first_of("_-+.") != 0 &&
         sink.name.find_first_of("\\/*?\"<>|,#: ") == std::string::npos &&

@@ -24,8 +24,9 @@ TileUpdate::TileUpdate(std::string_view key, std::string_view root, std::vector<
   }
   std::vector<Tile> tiles;
   ReadTiles(root_, tiles);
-  if (!tiles.empty())
+  if (!tiles.empty()) {
     drop_before_ = std::max(drop_before_, ClampToInt64(tiles.back().last - reach));
+  }
   std::erase_if(events_, [&](const Tile& event) { return event.first < drop_before_; });
   unexplored_.emplace_back(&root_, events_);
 }
@@ -48,8 +49,9 @@ bool TileUpdate::InsertInRoot(Nanos kept_from) {
   for (ByteReader in(root_); !in.is_done(); ++count) {
     const size_t start = root_.size() - in.rest().size();
     ReadTile(in, tile);
-    if (tile.last < kept_from || (tile.has_node() && !EventsOf(tile, events_).empty()))
+    if (tile.last < kept_from || (tile.has_node() && !EventsOf(tile, events_).empty())) {
       return false;
+    }
     for (; !left.empty() && left[0].first <= tile.first; left = left.subspan(1)) {
       // It may be a repeat.
       if (left[0].first == tile.first) return false;

@@ -73,8 +73,9 @@ Status CheckPipeline(const Pipeline& pipeline, const Definitions& all, const Vie
   const auto invalid = [](const auto&... args) { return Error(ErrorKind::kDefinition, args...); };
   ARROW_ASSIGN_OR_RAISE(const FeatureView view, find(pipeline.view));
   const Endpoint& sink = pipeline.sink;
-  if (view.is_computed())
+  if (view.is_computed()) {
     return invalid("its view is computed for each request. Name a stored one.");
+  }
   if (pipeline.kind == SinkKind::kOnline &&
       (!view.online || std::ranges::count(StoreNamesOf(view), sink.name) == 0)) {
     return invalid("the store ", Quote(sink.name), " would lack what is published of the view. ",

@@ -33,8 +33,9 @@ Merge ChooseMerge(std::span<const StreamFile> all, bool is_final) {
   const bool is_closed =
       count < all.size() && (all[count].is_sealed || all[count].day != all[0].day);
   const bool is_full = bytes >= kMostBytes;
-  if (is_closed || (count > 1 && (is_full || count < all.size() || is_final)))
+  if (is_closed || (count > 1 && (is_full || count < all.size() || is_final))) {
     return {run, is_closed};
+  }
   // Otherwise the newest files, as far back as none is larger than all after it together.
   size_t first = count;
   for (int64_t newer = 0; first > 0 && (count - first < 2 || run[first - 1].bytes <= newer);) {

@@ -109,8 +109,9 @@ class AvroSchema::Reading {
     const Node& node = (*nodes_)[place];
     if (node.kind == Kind::kUnion) return Read(Chosen(node.children), into, depth);
     if (node.kind == Kind::kRecord) return ReadRecord(node, into, depth + 1);
-    if (node.kind == Kind::kArray || node.kind == Kind::kMap)
+    if (node.kind == Kind::kArray || node.kind == Kind::kMap) {
       return ReadBlocks(node, into, depth + 1);
+    }
     into = ReadScalar(node);
   }
 

@@ -11,8 +11,9 @@ namespace featurewell::stream {
 Status Bisect(int64_t first, int64_t count, const std::function<Status(int64_t, int64_t)>& attempt,
               const std::function<Status(int64_t, const Status&)>& reject) {
   Status outcome = Catching([&] { return attempt(first, count); });
-  if (outcome.ok() || outcome.IsOutOfMemory() || outcome.IsCancelled() || count == 0)
+  if (outcome.ok() || outcome.IsOutOfMemory() || outcome.IsCancelled() || count == 0) {
     return outcome;
+  }
   if (count == 1) return reject(first, outcome);
   ARROW_RETURN_NOT_OK(Bisect(first, count / 2, attempt, reject));
   return Bisect(first + (count / 2), count - (count / 2), attempt, reject);

@@ -83,8 +83,9 @@ class LetterInput final : public Input {
     const Result<LooseJson> json = LooseJson::Parse(line, LooseValue::kDeepest);
     if (!json.ok() || json->root.As<LooseValue::Entries>() == nullptr) return Status::OK();
     StringMap fields;
-    for (const auto& [name, item] : *json->root.As<LooseValue::Entries>())
+    for (const auto& [name, item] : *json->root.As<LooseValue::Entries>()) {
       fields[AsText(name)] = AsText(item);
+    }
     ids_.push_back(fields["id"]);
     const Result<std::string> bytes = arrow::util::base64_decode(fields["value_base64"]);
     values_.push_back(fields.contains("value") ? fields["value"] : bytes.ValueOr(""));
@@ -146,8 +147,9 @@ Result<std::vector<DeadLetter>> DeadLetters::Send(const std::vector<DeadLetter>&
   std::vector<TopicWriter::Outgoing> messages;
   for (const DeadLetter& letter : letters) {
     TopicWriter::Outgoing& message = messages.emplace_back(letter.key, letter.value);
-    for (const auto& [name, value] : letter.About())
+    for (const auto& [name, value] : letter.About()) {
       message.headers.emplace_back(kHeaderPrefix + name, value);
+    }
   }
   ARROW_ASSIGN_OR_RAISE(const auto too_large, writer_->Write(messages));
   std::vector<DeadLetter> left;
@@ -168,8 +170,9 @@ Status DeadLetters::Append(const std::vector<DeadLetter>& letters) {
   }
   std::ofstream out(file, std::ios::app);
   for (const DeadLetter& letter : letters) out << AsLine(letter);
-  if (!out.flush())
+  if (!out.flush()) {
     return Status::IOError("check that it is writable, and that its disk has room.");
+  }
   ARROW_RETURN_NOT_OK(Sync(file));
   if (is_new) ARROW_RETURN_NOT_OK(Sync(folder_));
   file_ = std::move(file);

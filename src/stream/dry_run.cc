@@ -36,9 +36,10 @@ Status SampleTopic(const Endpoint& topic, int64_t count, Messages& sample) {
 Result<DryRun> TrySample(const ProjectPtr& project, const Reading& reading,
                          const std::string& input, int64_t count, Execution& execution) {
   const std::vector<FeatureView> views = reading.Views();
-  if (views.empty())
+  if (views.empty()) {
     return InView(reading.routes[0].view.name,
                   Error(ErrorKind::kDefinition, reading.routes[0].obstacle));
+  }
   ARROW_ASSIGN_OR_RAISE(Intake intake, Intake::Make(project, reading.source, views, execution));
   Messages sample;
   ARROW_RETURN_NOT_OK(input.empty()

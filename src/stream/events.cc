@@ -125,8 +125,9 @@ int64_t NewestWatermark(const Positions& positions) {
 
 Marks MarksOf(const Positions& positions) {
   Marks marks;
-  for (const auto& [partition, position] : positions)
+  for (const auto& [partition, position] : positions) {
     marks[partition] = {position.next, position.file};
+  }
   return marks;
 }
 

@@ -121,8 +121,9 @@ Result<std::vector<Document>> Exporter::DocumentsOf(const TablePtr& features,
     AppendJsonString(labels.emplace_back(c == 0 ? "{" : ","), name);
     if (FindNamed(view_.keys, name) == nullptr) continue;
     keys.push_back(columns.back());
-    if (view_.keys.size() == 1 && IsText(values->type()))
+    if (view_.keys.size() == 1 && IsText(values->type())) {
       ARROW_RETURN_NOT_OK(Conform(values, arrow::utf8()).Value(&only_key));
+    }
   }
   std::string ending = Concat(",\"", kComputedAt, "\":\"");
   AppendRfc3339(ending, ToNanos(computed_us, TimeUnit::MICRO));
@@ -137,8 +138,9 @@ Result<std::vector<Document>> Exporter::DocumentsOf(const TablePtr& features,
       AppendJsonItems(document.id, "[]", std::ssize(keys),
                       [&](int64_t k) { keys[static_cast<size_t>(k)].AppendRow(document.id, row); });
     }
-    for (size_t c = 0; c < columns.size(); ++c)
+    for (size_t c = 0; c < columns.size(); ++c) {
       columns[c].AppendRow((document.json += labels[c]) += ':', row);
+    }
     document.json += ending;
     ++row;
   }

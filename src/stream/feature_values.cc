@@ -16,8 +16,9 @@
 namespace featurewell::stream {
 
 Result<TablePtr> DistinctKeys(const FeatureView& view, const arrow::Table& rows) {
-  if (view.keys.empty())
+  if (view.keys.empty()) {
     return arrow::Table::Make(arrow::schema({}), arrow::ArrayVector(), rows.num_rows() > 0 ? 1 : 0);
+  }
   arrow::FieldVector fields;
   arrow::ArrayVector columns;
   arrow::ArrayVector as_keys;

@@ -129,8 +129,9 @@ Status Feed::Step(Execution& execution) {
 }
 
 Result<InputPtr> Feed::OpenInput() const {
-  if (options_.replays)
+  if (options_.replays) {
     return DeadLetters(reading_.source, place_.project->Locations({})).Open(place_.archive);
+  }
   if (!options_.input.empty()) return OpenLines(options_.input, standing_);
   return OpenTopic(reading_.source, group_, place_.archive, place_.history);
 }
@@ -197,12 +198,14 @@ Status Feed::Consume(Execution& execution) {
 Positions Feed::Owned() const {
   Positions owned;
   if (!input_) return owned;
-  for (const std::string& partition : input_->Partitions())
+  for (const std::string& partition : input_->Partitions()) {
     owned[partition] = standing_.Of(partition);
+  }
   const std::string own_topic = reading_.source.topic.name + "/";
   for (const auto& entry : standing_.positions) {
-    if (leads_ && !(IsOfTopic(entry.first) && entry.first.starts_with(own_topic)))
+    if (leads_ && !(IsOfTopic(entry.first) && entry.first.starts_with(own_topic))) {
       owned.insert(entry);
+    }
   }
   return owned;
 }
@@ -211,8 +214,9 @@ void Feed::Checkpoint() {
   if (Clock::now() < checkpoint_at_ + kCheckpointInterval) return;
   checkpoint_at_ = Clock::now();
   const Status reported = Catching([&] { return Report(); });
-  if (!reported.ok())
+  if (!reported.ok()) {
     log_.Tally(Log::Level::kWarning, "not reported", {{"detail", reported.message()}});
+  }
 }
 
 Status Feed::Report() {
@@ -223,8 +227,9 @@ Status Feed::Report() {
     reach.ends = input_->Ends();
     Marks least = MarksOf(reach.owned);
     for (auto& [partition, mark] : least) {
-      for (const auto& each : progress.done)
+      for (const auto& each : progress.done) {
         mark.next = std::min(mark.next, NextIn(each.second, partition));
+      }
     }
     input_->Commit(least);
   }
@@ -253,8 +258,9 @@ Status Feed::Finish(Execution& execution) {
 }
 
 void Feed::NoteProblem(const Status& problem) {
-  if (!problem.ok() && problem.message() != problem_.message())
+  if (!problem.ok() && problem.message() != problem_.message()) {
     place_.history.Note("failing", problem.message(), Log::Level::kError);
+  }
   if (problem.ok() && !problem_.ok()) place_.history.Note("resumed", reading_.source.name);
   problem_ = problem;
 }

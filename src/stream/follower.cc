@@ -34,13 +34,15 @@ Status Follower::Write(Events& events, Execution& execution) const {
   const StringMap labels{{"pipeline", route_.pipeline.name}};
   place_->metrics->Add(Metrics::Counter::kWritten, labels, count);
   place_->metrics->Add(Metrics::Counter::kUnfit, labels, unfit);
-  if (unfit > 0)
+  if (unfit > 0) {
     Log::Write(Log::Level::kWarning, "unfit",
                {{"pipeline", route_.pipeline.name}, {"count", unfit}});
+  }
   if (const ColumnPtr column = events.rows()->GetColumnByName(route_.view.source.timestamp_field)) {
     std::vector<int64_t> delays = TimesOf(*column);
-    for (const Nanos now = Now(); int64_t& delay : delays)
+    for (const Nanos now = Now(); int64_t& delay : delays) {
       delay = ClampToInt64(std::max<Nanos>(now - delay, 0));
+    }
     place_->metrics->Observe(Metrics::Histogram::kDelay, labels, delays);
   }
   return execution.Advance(0);
@@ -82,15 +84,18 @@ Status Follower::WorkOff(Marks from, const Positions& to) const {
 
 Status Follower::OpenSink() {
   if (sink_) return Status::OK();
-  if (route_.pipeline.is_export())
+  if (route_.pipeline.is_export()) {
     return Exporter::Open(place_->project, route_, place_->history).Value(&sink_);
+  }
   return MakeStoreSink(place_->project, route_.view, route_.pipeline.sink.name, place_->archive_id)
       .Value(&sink_);
 }
 
 void Follower::Collect() {
-  if (!backlog_.valid() || backlog_.wait_for(Clock::duration::zero()) != std::future_status::ready)
+  if (!backlog_.valid() ||
+      backlog_.wait_for(Clock::duration::zero()) != std::future_status::ready) {
     return;
+  }
   if (const Status outcome = backlog_.get(); !outcome.ok()) return Fail(outcome);
   // It is empty if a batch has failed meanwhile.
   done_ = promised_;
@@ -116,8 +121,9 @@ void Follower::CatchUp(const Positions& owned, bool may_start) {
     return Catching([&] { return WorkOff(from, owned); });
   });
   // The usual backlog is short, and then rows with equal times keep the order of their arrival.
-  if (failure_.ok() && !route_.pipeline.is_export())
+  if (failure_.ok() && !route_.pipeline.is_export()) {
     backlog_.wait_for(std::chrono::milliseconds(250));
+  }
   Collect();
 }
 

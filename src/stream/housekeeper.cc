@@ -57,8 +57,9 @@ Status Housekeeper::DropUnwanted(const Reading& reading, const Positions& positi
   const auto keeps_history = [](const Route& route) {
     return route.pipeline.kind == SinkKind::kArchive && route.runs();
   };
-  if (positions.empty() || std::ranges::any_of(reading.of_source, keeps_history))
+  if (positions.empty() || std::ranges::any_of(reading.of_source, keeps_history)) {
     return Status::OK();
+  }
   int64_t unneeded = positions.begin()->second.file;
   const auto keep_after = [&](const Marks& marks) {
     unneeded = std::min(unneeded, Backlog::Between(marks, positions).after_file);

@@ -58,8 +58,9 @@ class Intake::Judging {
       ARROW_RETURN_NOT_OK(Gather());
       ARROW_ASSIGN_OR_RAISE(has_rejected, RejectUnfit());
     }
-    for (size_t v = 0; v < states_.size(); ++v)
+    for (size_t v = 0; v < states_.size(); ++v) {
       ARROW_RETURN_NOT_OK(Report(intake_->views_[v], states_[v]));
+    }
     Conclude();
     return std::move(verdict_);
   }
@@ -87,8 +88,9 @@ class Intake::Judging {
       verdict_.messages.push_back(message);
     }
     for (size_t p = 0; p < last.size(); ++p) {
-      if (last[p] != nullptr)
+      if (last[p] != nullptr) {
         after_[p].last_print = last[p]->is_marker ? 0 : PrintOf(last[p]->value);
+      }
     }
   }
 
@@ -109,8 +111,9 @@ class Intake::Judging {
     }
     std::vector<int64_t> keyless;
     for (size_t row = 0; row < views_without.size(); ++row) {
-      if (views_without[row] == intake_->views_.size())
+      if (views_without[row] == intake_->views_.size()) {
         keyless.push_back(static_cast<int64_t>(row));
+      }
     }
     return keyless;
   }
@@ -230,8 +233,9 @@ class Intake::Judging {
       ARROW_ASSIGN_OR_RAISE(
           const auto* encoded,
           InView(layout->view.name, verdict_.events.For(layout, nullptr, *execution_)));
-      for (const auto& [row, why] : encoded->unfit)
+      for (const auto& [row, why] : encoded->unfit) {
         ARROW_RETURN_NOT_OK(reject(row, Status::Invalid(why)));
+      }
       const auto check_vectors = [&](int64_t first, int64_t count) {
         return RequireVectorLengths(states_[v], *layout,
                                     *verdict_.events.rows()->Slice(first, count));

@@ -18,8 +18,9 @@ using Spans = std::map<std::string, Kafka::Extent>;
 
 Result<Spans> SpansOf(const Source& source, const StreamArchive::Standing& standing) {
   Spans spans;
-  for (const auto& [partition, position] : standing.positions)
+  for (const auto& [partition, position] : standing.positions) {
     spans[partition] = {position.next, position.next};
+  }
   if (source.kind != SourceKind::kKafka) return spans;
   ARROW_ASSIGN_OR_RAISE(const auto kafka, Kafka::Open(source.topic, {.is_quiet = true}));
   ARROW_ASSIGN_OR_RAISE(const auto extents, kafka->Extents(std::chrono::seconds(3)));

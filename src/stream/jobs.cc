@@ -46,8 +46,9 @@ Route RouteOf(Pipeline pipeline, const FeatureView& view, const Source& source,
     sink.settings.insert(source.topic.settings.begin(), source.topic.settings.end());
   }
   const std::string store = PipelineName(view.name, SinkKind::kOnline, StoreNamesOf(view).front());
-  if (route.pipeline.is_export() && RequireOnline(view).ok() && !off.contains(store))
+  if (route.pipeline.is_export() && RequireOnline(view).ok() && !off.contains(store)) {
     route.follows = store;
+  }
   return route;
 }
 
@@ -64,8 +65,9 @@ StringMap SharedJobs(const std::map<std::string, std::vector<Route>>& of_sources
   for (bool has_changed = true; std::exchange(has_changed, false);) {
     for (const auto& [group, sources] : sources_of_groups) {
       std::string first = group;
-      for (const std::string& source : sources)
+      for (const std::string& source : sources) {
         first = std::min(first, jobs.try_emplace(source, group).first->second);
+      }
       for (const std::string& source : sources) {
         if (std::exchange(jobs[source], first) != first) has_changed = true;
       }
@@ -78,8 +80,9 @@ StringMap SharedJobs(const std::map<std::string, std::vector<Route>>& of_sources
 void Borrow(Reading& reading) {
   const auto name_of = [](const Route& route) { return route.pipeline.name; };
   for (const Route& route : reading.routes) {
-    if (route.follows.empty() || std::ranges::count(reading.routes, route.follows, name_of) > 0)
+    if (route.follows.empty() || std::ranges::count(reading.routes, route.follows, name_of) > 0) {
       continue;
+    }
     if (std::ranges::count(reading.borrowed, route.follows, name_of) > 0) continue;
     reading.borrowed.push_back(*std::ranges::find(reading.of_source, route.follows, name_of));
   }
@@ -96,8 +99,9 @@ bool Answers(const Reading& reading, const std::string& name) {
 std::vector<FeatureView> Reading::Views() const {
   std::vector<FeatureView> views;
   for (const Route& route : of_source) {
-    if (route.obstacle.empty() && FindNamed(views, route.view.name) == nullptr)
+    if (route.obstacle.empty() && FindNamed(views, route.view.name) == nullptr) {
       views.push_back(route.view);
+    }
   }
   return views;
 }
@@ -123,15 +127,17 @@ Result<std::vector<Reading>> PlanReadings(const OnlineProject& project) {
       const Pipeline& pipeline = route.pipeline;
       const std::string& job = pipeline.standalone ? pipeline.name : shared.at(source);
       const auto [entry, is_new] = by_job.try_emplace({job, source});
-      if (is_new)
+      if (is_new) {
         entry->second = {job,   pipeline.standalone ? job : source, sources.at(source), {}, {},
                          routes};
+      }
       entry->second.routes.push_back(route);
     }
   }
   std::vector<Reading> readings;
-  for (Reading& reading : std::views::values(by_job))
+  for (Reading& reading : std::views::values(by_job)) {
     Borrow(readings.emplace_back(std::move(reading)));
+  }
   return readings;
 }
 
@@ -157,8 +163,9 @@ Result<std::vector<Reading>> Choose(std::vector<Reading> all,
 Result<Reading> WholeSource(const std::vector<Reading>& all, const std::string& name) {
   std::map<std::string, const Reading*> found;
   for (const Reading& reading : all) {
-    if (reading.is_live() && (name.empty() || Answers(reading, name)))
+    if (reading.is_live() && (name.empty() || Answers(reading, name))) {
       found.emplace(reading.source.name, &reading);
+    }
   }
   if (found.size() != 1 && !found.contains(name)) {
     const auto names = std::views::keys(found);

@@ -58,8 +58,9 @@ void Kafka::Listen(rd_kafka_conf_t* settings) {
       complaint.remove_prefix(start + 3);
     }
     complaint = complaint.substr(0, complaint.rfind(" (after "));
-    if (!own.options_.is_quiet)
+    if (!own.options_.is_quiet) {
       own.log_.Tally(Log::Level::kWarning, "kafka", {{"detail", complaint}});
+    }
     const std::scoped_lock lock(own.mutex_);
     own.last_complaint_ = complaint;
   });

@@ -16,8 +16,9 @@ bool MayBeFramed(std::string_view message) {
 
 uint32_t SchemaIdOf(std::string_view framed) {
   uint32_t id = 0;
-  for (const char byte : framed.substr(1, kFrameBytes - 1))
+  for (const char byte : framed.substr(1, kFrameBytes - 1)) {
     id = (id << 8U) | static_cast<uint8_t>(byte);
+  }
   return id;
 }
 

@@ -44,8 +44,9 @@ Result<std::vector<FeatureView>> StreamedViews(const std::vector<Reading>& readi
   for (const Reading& reading : readings) {
     const Source& source = reading.source;
     if (source.kind != SourceKind::kKafka &&
-        !(reading.is_live() && archive.StreamOf(source.name).Exists()))
+        !(reading.is_live() && archive.StreamOf(source.name).Exists())) {
       continue;
+    }
     for (const Route& route : reading.routes) {
       const bool is_meant = names.empty() || is_named(route.view.name) || is_named(reading.job) ||
                             is_named(source.name);
@@ -94,11 +95,13 @@ Result<Outcome> RefreshJobs(const Serving& serving, const Names& names,
         }
       }
     }
-    if (!request.views.empty())
+    if (!request.views.empty()) {
       ARROW_RETURN_NOT_OK(
           Publish(*serving.project(), request, opener, outcome.run).Value(&outcome.versions));
-    for (const Reading& reading : readings)
+    }
+    for (const Reading& reading : readings) {
       ARROW_RETURN_NOT_OK(ExportAll(serving.project(), reading, opener, outcome.run));
+    }
     return Status::OK();
   };
   return Perform("run_job", serving, names, caller, refresh);

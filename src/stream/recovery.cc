@@ -92,8 +92,9 @@ class Recovery {
     is_lost_ = state.change < seen[view_->name] || state.active == 0;
     const bool is_outdated = state.change < seen[view_->name] && before_.change < seen[view_->name];
     const auto expires = [](const Segment& segment) { return segment.expires_at != 0; };
-    if (!is_lost_ || is_outdated || std::ranges::any_of(version_.Segments(), expires))
+    if (!is_lost_ || is_outdated || std::ranges::any_of(version_.Segments(), expires)) {
       version_file_.reset();
+    }
     if (version_file_) state = before_;
     const StoredRevision* revision =
         needs_publish() ? nullptr : state.FindRevision(state.ServingRevision());
@@ -120,8 +121,9 @@ class Recovery {
       if (deletion.signature != KeySignature(*layout_)) continue;
       std::string time;
       AppendFixed(time, deletion.time);
-      for (const std::string& key : deletion.keys)
+      for (const std::string& key : deletion.keys) {
         ARROW_RETURN_NOT_OK(batches.Add({HashBytes(key), 0, key, time}));
+      }
     }
     return batches.Flush();
   }
@@ -161,8 +163,9 @@ class Recovery {
       return store_->Named(writer->second->Append(bucket.value));
     };
     ARROW_RETURN_NOT_OK(file.Read(restore, execution()));
-    for (const auto& writer : std::views::values(writers))
+    for (const auto& writer : std::views::values(writers)) {
       ARROW_RETURN_NOT_OK(store_->Named(writer->Finish()));
+    }
     return Status::OK();
   }
 
@@ -195,8 +198,9 @@ class Recovery {
     for (const Dataset::File& file : files) {
       ARROW_ASSIGN_OR_RAISE(TablePtr rows, ReadAsStored(file, execution()));
       if (TimesOf(*rows->GetColumnByName(kArrivedAt)).front() / kNanosPerMicro <
-          live_.taken_us - kLongestPushUs)
+          live_.taken_us - kLongestPushUs) {
         continue;
+      }
       Events events(std::move(rows));
       ARROW_RETURN_NOT_OK(write(events));
     }
@@ -227,8 +231,9 @@ Status RecoverView(const OnlineProject& project, const FeatureView& view, Source
   std::deque<Recovery> recoveries;
   bool needs_publish = false;
   for (const OnlineStore* store : stores) {
-    if (store->feast() == nullptr)
+    if (store->feast() == nullptr) {
       ARROW_RETURN_NOT_OK(recoveries.emplace_back(project, view, *store, opener, run).Restore());
+    }
     needs_publish = needs_publish || store->feast() != nullptr || recoveries.back().needs_publish();
   }
   if (needs_publish) {
@@ -246,8 +251,9 @@ Status RecoverView(const OnlineProject& project, const FeatureView& view, Source
 
 Status Recover(const OnlineProject& project, const std::vector<FeatureView>& views,
                SourceOpener& opener, Run& run) {
-  for (const FeatureView& view : views)
+  for (const FeatureView& view : views) {
     ARROW_RETURN_NOT_OK(InView(view.name, RecoverView(project, view, opener, run)));
+  }
   return Status::OK();
 }
 

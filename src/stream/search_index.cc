@@ -33,8 +33,9 @@ class SearchIndex final : public Outlet {
       }
       AppendJsonString(bulk += R"({"index":{"_id":)", document.id);
       bulk.append(version).append(document.json).push_back('\n');
-      if (bulk.size() >= kBulkBytes)
+      if (bulk.size() >= kBulkBytes) {
         ARROW_RETURN_NOT_OK(SendBulk(std::exchange(bulk, {}), refusals));
+      }
     }
     if (!bulk.empty()) ARROW_RETURN_NOT_OK(SendBulk(std::move(bulk), refusals));
     return refusals;

@@ -40,8 +40,9 @@ Result<bool> Snapshotter::Refresh(int64_t longest_us, Execution& execution) cons
   ARROW_ASSIGN_OR_RAISE(const auto version, HeaderOf(version_file()));
   ARROW_ASSIGN_OR_RAISE(const auto live, HeaderOf(live_file()));
   // An empty store that has taken the place of a lost one is waiting for this very snapshot.
-  if (revision == nullptr || (version && version->state.active != 0 && now.state.active == 0))
+  if (revision == nullptr || (version && version->state.active != 0 && now.state.active == 0)) {
     return false;
+  }
 
   const bool has_new_version = !version || version->state.change != now.state.change;
   if (has_new_version) ARROW_RETURN_NOT_OK(TakeVersion(now, execution));
@@ -95,8 +96,9 @@ Status Snapshotter::AddEvents(uint64_t space, std::string_view key, std::string_
   Store::Wanted below;
   for (const std::string& address : addresses) below.cells.push_back({space, key, address});
   ARROW_ASSIGN_OR_RAISE(const Store::Found found, store_->Named(store_->bytes().Read(below)));
-  for (const std::string_view each : found.cells)
+  for (const std::string_view each : found.cells) {
     ARROW_RETURN_NOT_OK(AddEvents(space, key, each, out));
+  }
   return Status::OK();
 }
 

@@ -28,8 +28,9 @@ Status StateFile::Writer::Begin(const std::filesystem::path& path, const Header&
             {"manifest", Manifest{.views = {{kOnlyView, header.state}}}.Serialize()},
             {"archive", header.archive},
             {"marks", Json::object()}};
-  for (const auto& [partition, mark] : header.marks)
+  for (const auto& [partition, mark] : header.marks) {
     json["marks"][partition] = {mark.next, mark.file};
+  }
   ARROW_RETURN_NOT_OK(Add(Kind::kHeader, "", Dump(json)));
   return Flush();
 }
@@ -68,8 +69,9 @@ Status StateFile::ReadHeader() {
     ARROW_ASSIGN_OR_RAISE(Manifest manifest,
                           Manifest::Parse(json.at("manifest").get<std::string>()));
     header_ = {json.at("taken_us"), manifest.views[kOnlyView], json.at("archive")};
-    for (const auto& [partition, mark] : json.at("marks").items())
+    for (const auto& [partition, mark] : json.at("marks").items()) {
       header_.marks[partition] = {mark.at(0), mark.at(1)};
+    }
     return Status::OK();
   });
 }

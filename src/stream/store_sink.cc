@@ -61,8 +61,9 @@ class StoreSink final : public Sink {
     ARROW_ASSIGN_OR_RAISE(const Targets targets, Current());
     int64_t oldest = targets.manifest ? kLatestNanos : kEarliestNanos;
     for (const LayoutPtr& layout : targets.layouts) {
-      if (targets.manifest)
+      if (targets.manifest) {
         oldest = std::min(oldest, OldestUsefulTo(*layout, *targets.manifest, watermark));
+      }
     }
     return oldest;
   }
@@ -85,8 +86,9 @@ class StoreSink final : public Sink {
       targets_ = std::move(fresh);
     }
     const uint64_t interruptions = has_manifest ? store_->bytes().interruptions() : 0;
-    if (std::exchange(interruptions_, interruptions).value_or(interruptions) != interruptions)
+    if (std::exchange(interruptions_, interruptions).value_or(interruptions) != interruptions) {
       is_in_doubt_ = true;
+    }
     return targets_;
   }
 
@@ -100,8 +102,9 @@ class StoreSink final : public Sink {
     if (found.state.pushed_revision != found.defined->revision) {
       // It would bring back a view that has just been deleted, or changed.
       ARROW_ASSIGN_OR_RAISE(const FeatureView applied, project_->FindView(view_.name));
-      if (ShapeOf(applied) != ShapeOf(view_))
+      if (ShapeOf(applied) != ShapeOf(view_)) {
         return Error(ErrorKind::kDefinition, "The view has changed.");
+      }
       ARROW_RETURN_NOT_OK(found.Prepare(*project_, opener));
     }
     for (const LayoutPtr& other : found.others) {

@@ -66,8 +66,9 @@ class TopicInput final : public Input {
 
   std::vector<std::string> Partitions() const override {
     std::vector<std::string> names;
-    for (const Partition& partition : std::views::values(partitions_))
+    for (const Partition& partition : std::views::values(partitions_)) {
       names.push_back(partition.name);
+    }
     return names;
   }
 

@@ -14,8 +14,9 @@ class TopicOutlet final : public Outlet {
                                         int64_t /*computed_us*/) override {
     std::vector<TopicWriter::Outgoing> messages;
     messages.reserve(documents.size());
-    for (Document& document : documents)
+    for (Document& document : documents) {
       messages.push_back({std::move(document.id), std::move(document.json)});
+    }
     ARROW_ASSIGN_OR_RAISE(const auto too_large, writer_.Write(messages));
     std::vector<std::string> refusals;
     for (const size_t place : too_large) {

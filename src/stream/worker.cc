@@ -46,8 +46,9 @@ class Worker {
       if (Clock::now() < planned_at + std::chrono::milliseconds(500)) continue;
       planned_at = Clock::now();
       const Status replanned = Catching([&] { return Replan(); });
-      if (!replanned.ok())
+      if (!replanned.ok()) {
         log_.Tally(Log::Level::kWarning, "not replanned", {{"detail", replanned.message()}});
+      }
     }
     Stop();
     while (!running_.empty()) Collect(running_.begin());
@@ -67,8 +68,9 @@ class Worker {
   Result<std::vector<Reading>> Wanted() {
     ARROW_ASSIGN_OR_RAISE(std::vector<Reading> all, PlanReadings(*project_));
     if (!options_->reads_topic()) {
-      if (options_->names.size() > 1)
+      if (options_->names.size() > 1) {
         return Error(ErrorKind::kArgument, "Name only the one source that the events are of.");
+      }
       ARROW_ASSIGN_OR_RAISE(Reading whole,
                             WholeSource(all, options_->names.empty() ? "" : options_->names[0]));
       return std::vector{std::move(whole)};
@@ -97,9 +99,10 @@ class Worker {
       if (!Runs(reading)) continue;
       ARROW_RETURN_NOT_OK(About("Source", reading.source.name, ErrorKind::kDefinition,
                                 MessageParser::Make(reading.source)));
-      if (options_->reads_topic())
+      if (options_->reads_topic()) {
         ARROW_RETURN_NOT_OK(About("Source", reading.source.name, ErrorKind::kConfig,
                                   Kafka::Check(reading.source.topic)));
+      }
     }
     if (std::ranges::any_of(readings, Runs)) return Status::OK();
     ARROW_RETURN_NOT_OK(obstacle);
