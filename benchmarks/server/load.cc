@@ -197,9 +197,8 @@ int main(int count, char** words) try {
   // Or a request would go up to 50 µs after it is due.
   prctl(PR_SET_TIMERSLACK, 1);
   std::vector<uint16_t> ports;
-  for (size_t i = 6; i < given.size(); ++i) {
+  for (size_t i = 6; i < given.size(); ++i)
     ports.push_back(static_cast<uint16_t>(std::stoi(given[i])));
-  }
   const size_t slots = std::stoul(given[3]);
   std::unique_ptr<Transport> transport;
   if (given[1] == "grpc") {

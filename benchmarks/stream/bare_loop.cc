@@ -9,13 +9,14 @@
 #include <iostream>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <absl/container/flat_hash_map.h>
 #include <arrow/api.h>
 #include <arrow/io/file.h>
 #include <parquet/arrow/writer.h>
-#include <rapidjson/document.h>
+#include <rapidjson/reader.h>
 
 #include "kafka.h"
 
@@ -25,6 +26,36 @@ struct Totals {
   int64_t count = 0;
   double sum = 0;
 };
+
+/// It takes the fields as they are parsed, by their first letters.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): that is how RapidJSON calls them.
+struct Event : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Event> {
+  bool Key(const char* name, size_t /*size*/, bool /*copy*/) {
+    field = name[0];
+    return true;
+  }
+  bool Uint(unsigned value) { return Uint64(value); }
+  bool Uint64(uint64_t value) {
+    (field == 'u' ? user : field == 'i' ? item : time) = static_cast<int64_t>(value);
+    return true;
+  }
+  bool Double(double value) {
+    amount = value;
+    return true;
+  }
+  bool String(const char* text, size_t size, bool /*copy*/) {
+    kind = {text, size};
+    return true;
+  }
+
+  char field = 0;
+  int64_t user = 0;
+  int64_t item = 0;
+  int64_t time = 0;
+  double amount = 0;
+  std::string_view kind;
+};
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 void Require(bool holds) {
   if (!holds) throw std::runtime_error("a library call failed");
@@ -50,19 +81,14 @@ class Loop {
 
   void Take(const rd_kafka_message_t& message) {
     text_.assign(static_cast<const char*>(message.payload), message.len);
-    rapidjson::MemoryPoolAllocator<> values(room_.data(), room_.size() / 2);
-    rapidjson::MemoryPoolAllocator<> stack(&room_[room_.size() / 2], room_.size() / 2);
-    using Document = rapidjson::GenericDocument<rapidjson::UTF8<>, rapidjson::MemoryPoolAllocator<>,
-                                                rapidjson::MemoryPoolAllocator<>>;
-    Document event(&values, 512, &stack);
-    Require(!event.ParseInsitu(text_.data()).HasParseError());
-    const int64_t user = event["user_id"].GetInt64();
-    const double amount = event["amount"].GetDouble();
-    Require((users_.Append(user) & items_.Append(event["item_id"].GetInt64()) &
-             amounts_.Append(amount) & kinds_.Append(event["kind"].GetString()) &
-             times_.Append(event["ts"].GetInt64()))
+    rapidjson::InsituStringStream in(text_.data());
+    Event event;
+    Require(!parser_.Parse<rapidjson::kParseInsituFlag>(in, event).IsError());
+    const double amount = event.amount;
+    Require((users_.Append(event.user) & items_.Append(event.item) & amounts_.Append(amount) &
+             kinds_.Append(event.kind) & times_.Append(event.time))
                 .ok());
-    Totals& totals = changed_[user];
+    Totals& totals = changed_[event.user];
     ++totals.count;
     totals.sum += amount;
     sum_ += amount;
@@ -101,7 +127,7 @@ class Loop {
   MDB_env* store_ = nullptr;
   std::unique_ptr<parquet::arrow::FileWriter> file_;
   std::string text_;
-  std::vector<char> room_ = std::vector<char>(8192);
+  rapidjson::Reader parser_;
   arrow::Int64Builder users_, items_, times_;
   arrow::DoubleBuilder amounts_;
   arrow::StringBuilder kinds_;

@@ -46,6 +46,8 @@ class Streaming(Catalog):
             until: Stop when this is set, in place of a signal.
             snapshot_every: How often an online store's live state is copied. None is never.
         """
+        if not 0 <= (metrics_port or 0) <= 65_535:
+            raise ArgumentError(f"metrics_port is {metrics_port}. Give 0 to 65535.")
         every = (
             -1 if snapshot_every is None else max(microseconds(snapshot_every, "snapshot_every"), 1)
         )
@@ -113,11 +115,9 @@ class Streaming(Catalog):
         from . import _stream
 
         request = encode(options | {"names": _names(jobs)})
-        has_end = bool(
-            options.get("input") or options.get("replays") or options.get("ends_when_caught_up")
-        )
-        if until is None and has_end and threading.current_thread() is not threading.main_thread():
-            until = threading.Event()
+        if any(options.get(key) for key in ("input", "replays", "ends_when_caught_up")):
+            # Work that has an end is not done when a signal comes, so that has its usual effect.
+            until = until or threading.Event()
         with until_stopped(until) as should_stop:
             return StreamReport(**json.loads(_stream.work(self._core, request, should_stop)))
 

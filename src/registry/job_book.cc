@@ -114,6 +114,7 @@ Result<std::vector<JobBook::Event>> JobBook::HistoryOf(const std::string& job,
       kFormat.Read(path_, "SELECT * FROM history WHERE job = ? ORDER BY number DESC LIMIT ?",
                    {job, limit}));
   std::vector<Event> events;
+  events.reserve(rows.size());
   for (const auto& row : rows) {
     events.push_back({std::stoll(row[1]), row[2], row[3], row[4], row[5]});
   }

@@ -61,6 +61,7 @@ Result<std::vector<StreamFile>> StreamIndex::Files(
       const auto rows,
       Read(Concat("SELECT * FROM files WHERE ", condition, " ORDER BY last"), parameters));
   std::vector<StreamFile> files;
+  files.reserve(rows.size());
   for (const auto& row : rows) {
     files.push_back({std::stoll(row[0]), std::stoll(row[1]), row[2], std::stoll(row[3]),
                      std::stoll(row[4]), row[5] == "1"});

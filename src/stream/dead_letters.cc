@@ -153,6 +153,7 @@ Result<std::vector<DeadLetter>> DeadLetters::Send(const std::vector<DeadLetter>&
   }
   ARROW_ASSIGN_OR_RAISE(const auto too_large, writer_->Write(messages));
   std::vector<DeadLetter> left;
+  left.reserve(too_large.size());
   for (const size_t place : too_large) left.push_back(letters[place]);
   return left;
 }

@@ -62,7 +62,7 @@ class Input {
   /// Those that are this reader's now.
   virtual std::vector<std::string> Partitions() const = 0;
 
-  /// Whether it has given all that there is so far.
+  /// Whether it has given all that there was at some time since it began.
   virtual bool is_at_end() const = 0;
 
   /// Of any number of readers of one topic, one leads.

@@ -70,7 +70,7 @@ class Intake::Judging {
 
   /// The first reason stands.
   void Reject(int64_t row, Reason reason, std::string detail) {
-    verdict_.rejections.try_emplace(row, reason, std::move(detail));
+    verdict_.rejections.try_emplace(row, Rejection{reason, std::move(detail)});
   }
 
   bool IsRejected(int64_t row) const { return verdict_.rejections.contains(row); }

@@ -104,7 +104,7 @@ Result<std::shared_ptr<const AvroSchema>> MessageParser::SchemaOf(
   constexpr int kSchemaNotFound = 40403;
   const bool is_unknown =
       answer.is_object() && answer.value("error_code", Json()) == kSchemaNotFound;
-  if (!is_unknown && !(response.status == 200 && answer.contains("schema"))) {
+  if (!is_unknown && (response.status != 200 || !answer.contains("schema"))) {
     return InContext(registry.Refusal(response), ErrorKind::kServer, "The schema registry");
   }
   if (fetched_.size() >= kMostSchemas) fetched_.clear();

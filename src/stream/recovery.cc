@@ -25,6 +25,7 @@ using Kind = StateFile::Kind;
 
 std::vector<Segment*> SegmentsOf(Version& version) {
   std::vector<Segment*> all;
+  all.reserve(version.events.size() + version.rows.size());
   for (Segment& segment : version.events) all.push_back(&segment);
   for (RowSegment& part : version.rows) {
     all.push_back(&part.rows);

@@ -74,7 +74,7 @@ class TopicInput final : public Input {
 
   bool is_at_end() const override {
     return is_assigned_ &&
-           std::ranges::all_of(std::views::values(partitions_), &Partition::is_at_end);
+           std::ranges::all_of(std::views::values(partitions_), &Partition::has_seen_end);
   }
 
   bool leads() const override { return partitions_.contains(0); }
@@ -117,7 +117,7 @@ class TopicInput final : public Input {
     int64_t expected = 0;  ///< The offset of the next message.
     bool is_unchecked = false;
     bool is_rewound = false;  ///< To its first message, since it is not as it was.
-    bool is_at_end = false;
+    bool has_seen_end = false;
     std::optional<uint32_t> index;  ///< Into the partitions of the batch that is being filled.
   };
 
@@ -195,7 +195,7 @@ class TopicInput final : public Input {
     const auto found = partitions_.find(message.partition);
     if (found == partitions_.end()) return true;
     Partition& partition = found->second;
-    partition.is_at_end = is_end;
+    partition.has_seen_end = (partition.has_seen_end || is_end) && !partition.is_rewound;
     const int64_t offset = message.offset - (is_end ? 1 : 0);
     if (is_end && (offset < partition.expected || partition.is_rewound)) return true;
     const bool is_another = !is_end && partition.is_unchecked && offset == partition.expected &&
@@ -204,6 +204,7 @@ class TopicInput final : public Input {
       // What is in the batch comes first, since it moves the position.
       const bool is_first = !is_another && into.all.empty();
       partition.is_rewound = true;
+      partition.has_seen_end = false;
       ARROW_RETURN_NOT_OK(is_first ? StartAnew(message)
                                    : Seek(message.partition, RD_KAFKA_OFFSET_BEGINNING));
       return false;

@@ -19,6 +19,7 @@ class TopicOutlet final : public Outlet {
     }
     ARROW_ASSIGN_OR_RAISE(const auto too_large, writer_.Write(messages));
     std::vector<std::string> refusals;
+    refusals.reserve(too_large.size());
     for (const size_t place : too_large) {
       refusals.push_back(
           Concat("The features of ", Quote(messages[place].key), " are too large for the topic."));
