@@ -158,8 +158,9 @@ def measure(events: Events, online_store: object) -> Figures:
 
 
 def bare_rates(events: Events) -> dict[int, float]:
-    rates = {}
-    for batch in BARE_BATCHES:
+    rates = dict.fromkeys(BARE_BATCHES, 0.0)
+    # The best of three, since the first readers of a topic also warm up the broker.
+    for batch in 3 * BARE_BATCHES:
         seconds, total = output_of(
             FOLDER / "build" / "bare_loop",
             events.kafka.address,
@@ -170,7 +171,7 @@ def bare_rates(events: Events) -> dict[int, float]:
         )
         if total != events.amounts.sum():
             raise SystemExit("The bare loop has missed events")
-        rates[batch] = EVENTS / seconds
+        rates[batch] = max(rates[batch], EVENTS / seconds)
     return rates
 
 
