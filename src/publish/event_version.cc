@@ -150,8 +150,7 @@ Status CheckTakeover(ViewScan batch, ViewScan live, int64_t old_cut, int64_t new
                FormatRange(batch.choice.times), ", for which the batch source has ",
                FormatCount(in_batch.taken), " events and ", FormatCount(counted.taken),
                " were pushed or streamed. Wait until the source has caught up, publish with an "
-               "earlier as_of, or ",
-               "drop the others with force=True.");
+               "earlier as_of, or drop the others with force=True.");
 }
 
 }  // namespace featurewell

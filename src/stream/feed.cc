@@ -241,8 +241,9 @@ Status Feed::Report() {
 }
 
 Result<bool> Feed::IsDone() {
-  constexpr seconds kPatience{20};
-  if (Clock::now() > consumed_at_ + kPatience) ARROW_RETURN_NOT_OK(input_->problem());
+  // It rides out a broker's quick restart.
+  constexpr seconds kPatience{10};
+  if (Clock::now() > failing_since_ + kPatience) ARROW_RETURN_NOT_OK(problem_);
   if (!input_->is_at_end() || !pending_.all.empty()) return false;
   return followers_.HaveAll(Owned());
 }
@@ -262,6 +263,7 @@ void Feed::NoteProblem(const Status& problem) {
     place_.history.Note("failing", problem.message(), Log::Level::kError);
   }
   if (problem.ok() && !problem_.ok()) place_.history.Note("resumed", reading_.source.name);
+  if (problem_.ok()) failing_since_ = Clock::now();
   problem_ = problem;
 }
 

@@ -81,7 +81,8 @@ class Feed {
 
   StreamArchive::Standing standing_;
   Messages pending_;
-  Clock::time_point consumed_at_ = Clock::now();
+  Clock::time_point consumed_at_;
+  Clock::time_point failing_since_;
   Clock::time_point checkpoint_at_;
   JobBook::Member member_;
   Status problem_;

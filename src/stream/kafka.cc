@@ -64,6 +64,12 @@ void Kafka::Listen(rd_kafka_conf_t* settings) {
     const std::scoped_lock lock(own.mutex_);
     own.last_complaint_ = complaint;
   });
+  // Without this, it would log each error a second time, and one that says less.
+  rd_kafka_conf_set_error_cb(
+      settings, [](rd_kafka_t* /*handle*/, int code, const char* /*reason*/, void* opaque) {
+        const auto& on_cut_off = OwnerOf(opaque).options_.on_cut_off;
+        if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN && on_cut_off) on_cut_off();
+      });
   if (options_.on_rebalance) {
     rd_kafka_conf_set_rebalance_cb(
         settings,

@@ -53,6 +53,7 @@ class Kafka {
     /// Each is called from the thread that polls.
     std::function<void(rd_kafka_resp_err_t, rd_kafka_topic_partition_list_t&)> on_rebalance;
     std::function<void(const rd_kafka_message_t&)> on_delivery;
+    std::function<void()> on_cut_off;  ///< From every broker.
   };
 
   /// The offsets of a partition's first message, and after its last.

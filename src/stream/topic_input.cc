@@ -44,7 +44,8 @@ class TopicInput final : public Input {
                                               {"enable.auto.offset.store", "false"},
                                               {"enable.partition.eof", "true"},
                                               {"auto.offset.reset", "earliest"}},
-                                    .on_rebalance = rebalance}));
+                                    .on_rebalance = rebalance,
+                                    .on_cut_off = [this] { is_cut_off_ = true; }}));
     return Check(
         rd_kafka_subscribe(kafka_->get(), ListOf(topic.name, {{RD_KAFKA_PARTITION_UA, 0}}).get()));
   }
@@ -60,6 +61,11 @@ class TopicInput final : public Input {
       if (!message) break;
       ARROW_ASSIGN_OR_RAISE(const bool goes_on, Take(*message, into));
       if (!goes_on) break;
+    }
+    // Nothing tells it when a broker is back, unless that has messages for it.
+    if (is_cut_off_ && into.all.empty()) {
+      const Status reached = kafka_->Extents(std::chrono::milliseconds(250)).status();
+      is_cut_off_ = !reached.ok() && KindOf(reached) != ErrorKind::kSourceMissing;
     }
     return failure_;
   }
@@ -106,6 +112,7 @@ class TopicInput final : public Input {
   }
 
   Status problem() const override {
+    if (is_cut_off_) return kafka_->Failure("no broker can be reached");
     // The library repeats a lasting problem within this time.
     return Clock::now() < problem_at_ + std::chrono::seconds(45) ? problem_ : Status::OK();
   }
@@ -192,6 +199,7 @@ class TopicInput final : public Input {
       return true;
     }
     problem_ = Status::OK();
+    is_cut_off_ = false;
     const auto found = partitions_.find(message.partition);
     if (found == partitions_.end()) return true;
     Partition& partition = found->second;
@@ -262,6 +270,7 @@ class TopicInput final : public Input {
   History history_;
   bool starts_at_end_ = false;
   bool is_assigned_ = false;
+  bool is_cut_off_ = false;
   std::map<int32_t, Partition> partitions_;
   std::map<int32_t, int64_t> committed_;
   Clock::time_point committed_at_;

@@ -12,10 +12,10 @@ from confluent_kafka.admin import AdminClient
 
 from featurewell.errors import FeaturewellError
 from hosting import metric
-from serving import clock, read
+from serving import clock, installed, read
 from streaming import IMPATIENT, catch_up, event, history_of, letters, served, streamed
-from testbed.servers import wait_until
-from testbed.streams import StreamWorker
+from testbed.servers import free_port, wait_until
+from testbed.streams import Kafka, StreamWorker
 
 
 def drain(store):
@@ -143,6 +143,24 @@ def test_sasl_and_tls_settings_reach_the_client_with_secrets_from_the_environmen
     drain(store)
 
     assert served(store) == [1]
+
+
+def test_with_no_broker_a_run_that_is_to_catch_up_fails_with_the_cause(store):
+    streamed(store, kafka_bootstrap_servers=f"127.0.0.1:{free_port()}", topic="events")
+
+    with pytest.raises(FeaturewellError, match=r"no broker can be reached.*Connection refused"):
+        drain(store)
+
+
+def test_an_idle_worker_reports_that_its_broker_is_down_and_that_it_is_back(store):
+    with installed(), Kafka() as kafka:
+        streamed(store, kafka)
+        with StreamWorker(store.repo_path) as worker:
+            wait_until(lambda: worker.events("assigned"), "its partition")
+            kafka.kill()
+            wait_until(lambda: worker.events("failing"), "the failure")
+            kafka.start(90)
+            wait_until(lambda: worker.events("resumed"), "its end", 60)
 
 
 def test_a_setting_that_the_client_lacks_is_named_at_once(store, kafka):
