@@ -55,12 +55,14 @@ Result<const Events::Encoded*> Events::For(const LayoutPtr& layout, const FeastR
   return &encoded_.emplace(name, Encoded{*std::move(batch), std::move(unfit)}).first->second;
 }
 
-std::vector<int64_t> TimesOf(const arrow::ChunkedArray& column) {
+std::vector<int64_t> TimesOf(const arrow::Table& rows, const std::string& name) {
+  const ColumnPtr column = rows.GetColumnByName(name);
+  if (!column || column->type()->id() != arrow::Type::TIMESTAMP) return {};
   const int64_t scale =
-      NanosPerTick(static_cast<const arrow::TimestampType&>(*column.type()).unit());
+      NanosPerTick(static_cast<const arrow::TimestampType&>(*column->type()).unit());
   std::vector<int64_t> times;
-  times.reserve(static_cast<size_t>(column.length()));
-  for (const ArrayPtr& piece : column.chunks()) {
+  times.reserve(static_cast<size_t>(column->length()));
+  for (const ArrayPtr& piece : column->chunks()) {
     for (const std::optional<int64_t> tick : static_cast<const arrow::TimestampArray&>(*piece)) {
       times.push_back(tick ? *tick * scale : kEarliestNanos);
     }

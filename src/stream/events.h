@@ -32,8 +32,9 @@ class Events {
   std::map<std::pair<uint64_t, const FeastRedis*>, Encoded> encoded_;
 };
 
-/// A column of timestamps in nanoseconds, with the least number for a null.
-std::vector<int64_t> TimesOf(const arrow::ChunkedArray& column);
+/// A column of timestamps in nanoseconds, with the least number for a null. It is empty for rows
+/// that were archived before the source took its times from that column.
+std::vector<int64_t> TimesOf(const arrow::Table& rows, const std::string& name);
 
 /// The archived rows of some partitions, between two marks of each.
 struct Backlog {

@@ -48,8 +48,8 @@ Result<std::shared_ptr<Exporter>> Exporter::Open(ProjectPtr project, const Route
 
 Result<int64_t> Exporter::Write(Events& events, Execution& execution) {
   ARROW_ASSIGN_OR_RAISE(const TablePtr keys, DistinctKeys(view_, *events.rows()));
-  const ColumnPtr times = events.rows()->GetColumnByName(view_.source.timestamp_field);
-  const int64_t newest = times && times->length() > 0 ? std::ranges::max(TimesOf(*times)) : 0;
+  const std::vector<int64_t> times = TimesOf(*events.rows(), view_.source.timestamp_field);
+  const int64_t newest = times.empty() ? 0 : std::ranges::max(times);
   return Send(keys, newest / kNanosPerMicro, execution);
 }
 

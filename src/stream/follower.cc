@@ -38,13 +38,11 @@ Status Follower::Write(Events& events, Execution& execution) const {
     Log::Write(Log::Level::kWarning, "unfit",
                {{"pipeline", route_.pipeline.name}, {"count", unfit}});
   }
-  if (const ColumnPtr column = events.rows()->GetColumnByName(route_.view.source.timestamp_field)) {
-    std::vector<int64_t> delays = TimesOf(*column);
-    for (const Nanos now = Now(); int64_t& delay : delays) {
-      delay = ClampToInt64(std::max<Nanos>(now - delay, 0));
-    }
-    place_->metrics->Observe(Metrics::Histogram::kDelay, labels, delays);
+  std::vector<int64_t> delays = TimesOf(*events.rows(), route_.view.source.timestamp_field);
+  for (const Nanos now = Now(); int64_t& delay : delays) {
+    delay = ClampToInt64(std::max<Nanos>(now - delay, 0));
   }
+  place_->metrics->Observe(Metrics::Histogram::kDelay, labels, delays);
   return execution.Advance(0);
 }
 

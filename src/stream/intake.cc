@@ -44,7 +44,7 @@ class Intake::Judging {
     ARROW_ASSIGN_OR_RAISE(Decoder::Decoded decoded,
                           intake_->decoder_.Decode(verdict_.messages, *execution_));
     rows_ = decoded.rows;
-    times_ = TimesOf(*rows_->GetColumnByName(batch_->timestamp_field));
+    times_ = TimesOf(*rows_, batch_->timestamp_field);
     verdict_.emptied = std::move(decoded.emptied);
     for (auto& [row, why] : decoded.failures) Reject(row, Reason::kUndecodable, std::move(why));
     ARROW_RETURN_NOT_OK(RejectIncomplete(decoded.incomplete));

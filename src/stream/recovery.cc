@@ -198,8 +198,7 @@ class Recovery {
     ARROW_ASSIGN_OR_RAISE(const auto files, opener_->archive().Pushed(*view_, execution()));
     for (const Dataset::File& file : files) {
       ARROW_ASSIGN_OR_RAISE(TablePtr rows, ReadAsStored(file, execution()));
-      if (TimesOf(*rows->GetColumnByName(kArrivedAt)).front() / kNanosPerMicro <
-          live_.taken_us - kLongestPushUs) {
+      if (TimesOf(*rows, kArrivedAt).at(0) / kNanosPerMicro < live_.taken_us - kLongestPushUs) {
         continue;
       }
       Events events(std::move(rows));

@@ -189,3 +189,14 @@ def test_the_archive_of_a_window_view_cannot_be_switched_off(store):
 
     with pytest.raises(ArgumentError, match="need their events in the archive"):
         store.switch_pipeline("view", "archive", on=False)
+
+
+def test_events_that_were_archived_as_text_count_once_that_column_is_the_time(store):
+    source = streamed(store)
+    feed(store, [event(1, note="2026-01-02 00:00:00")])
+
+    source.timestamp_field = source.batch_source.timestamp_field = "note"
+    store.apply(view_of(source))
+    feed(store, [event(1, note="2026-01-02 01:00:00")])
+
+    assert served(store) == [2]
