@@ -275,10 +275,8 @@ class Intake::Judging {
     }
     addition.rows = verdict_.events.rows();
     addition.newest_event = kEarliestNanos;
-    verdict_.event_times.reserve(accepted_.size());
     for (const int64_t row : accepted_) {
-      const int64_t time = verdict_.event_times.emplace_back(times_[static_cast<size_t>(row)]);
-      addition.newest_event = std::max(addition.newest_event, time);
+      addition.newest_event = std::max(addition.newest_event, times_[static_cast<size_t>(row)]);
       const std::string_view letter = verdict_.messages[static_cast<size_t>(row)].letter;
       if (!letter.empty()) addition.revived.emplace_back(letter);
     }

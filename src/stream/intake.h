@@ -33,7 +33,6 @@ struct Verdict {
   std::vector<Message> messages;            ///< Those that had not been archived before.
   std::map<int64_t, Rejection> rejections;  ///< By their places in `messages`.
   Events events;
-  std::vector<int64_t> event_times;
   std::vector<int64_t> lateness;  ///< How far each message that was behind its watermark was.
   StreamArchive::Addition addition;
   int64_t repeats = 0;                       ///< Events that a view's batch had taken over.

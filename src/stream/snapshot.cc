@@ -128,8 +128,8 @@ Status Snapshotter::TakeLive(const StateFile::Header& header, Execution& executi
     if (space != 0) ARROW_RETURN_NOT_OK(store_->Named(store_->bytes().Scan(space, add)));
   }
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr after, store_->Load());
-  if (revision_in(*after).id != revision.id ||
-      revision_in(*after).offset_space != revision.offset_space ||
+  const StoredRevision latest = revision_in(*after);
+  if (latest.id != revision.id || latest.offset_space != revision.offset_space ||
       store_->bytes().interruptions() != interruptions) {
     return store_->Named(
         Error(ErrorKind::kStore, "it restarted or changed while it was being copied. Try again."));

@@ -59,11 +59,10 @@ class StoreSink final : public Sink {
 
   Result<int64_t> OldestUseful(int64_t watermark) override {
     ARROW_ASSIGN_OR_RAISE(const Targets targets, Current());
-    int64_t oldest = targets.manifest ? kLatestNanos : kEarliestNanos;
+    if (!targets.manifest) return kEarliestNanos;
+    int64_t oldest = kLatestNanos;
     for (const LayoutPtr& layout : targets.layouts) {
-      if (targets.manifest) {
-        oldest = std::min(oldest, OldestUsefulTo(*layout, *targets.manifest, watermark));
-      }
+      oldest = std::min(oldest, OldestUsefulTo(*layout, *targets.manifest, watermark));
     }
     return oldest;
   }
@@ -127,8 +126,8 @@ class StoreSink final : public Sink {
   std::mutex mutex_;
   Targets targets_;
   std::optional<uint64_t> interruptions_;
-  bool is_in_doubt_ =
-      false;  ///< A revision may lack something that was written since the last save.
+  /// A revision may lack something that was written since the last save.
+  bool is_in_doubt_ = false;
 };
 
 }  // namespace
